@@ -1,0 +1,1 @@
+"""Configs for MMFewShot's runner; they ship as `mmfs_marine.configs`."""

@@ -1,0 +1,1 @@
+"""The `mmfs-marine` command: arguments, progress and errors."""

@@ -1,0 +1,1 @@
+"""Annotations, pictures, video, model files and exports."""

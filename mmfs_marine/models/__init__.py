@@ -1,0 +1,1 @@
+"""The networks and losses, as plain torch modules."""

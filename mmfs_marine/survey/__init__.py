@@ -1,0 +1,1 @@
+"""Runs over folders and video: tracks, counts, review and report."""

@@ -1,0 +1,39 @@
+"""Package description. The `host` extra adds MMFewShot, which only training needs."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="mmfs-marine",
+    version="0.1.0",
+    description="Few-shot detection and counting of marine animals, as an MMFewShot plugin",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=[*find_packages(include=["mmfs_marine*"]), "mmfs_marine.configs"],
+    package_dir={"mmfs_marine.configs": "configs"},
+    package_data={
+        "mmfs_marine": ["py.typed", "weights/*"],
+        "mmfs_marine.configs": ["**/*.py"],
+    },
+    install_requires=[
+        "huggingface_hub",
+        "mmengine>=0.10",
+        "numpy",
+        "pillow",
+        "pycocotools",
+        "safetensors",
+        "scipy",
+        "timm>=1.0",
+        "torch",
+        "torchvision",
+        "tqdm",
+    ],
+    extras_require={
+        "host": ["mmcls==0.18.0", "mmcv==1.4.0", "mmdet==2.20.0", "mmfewshot==0.1.0"],
+        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff"],
+    },
+    entry_points={"console_scripts": ["mmfs-marine = mmfs_marine.cli.main:main"]},
+)
