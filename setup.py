@@ -19,11 +19,14 @@ setup(
         "mmfs_marine.configs": ["**/*.py"],
     },
     install_requires=[
+        "defusedxml",
         "huggingface_hub",
         "mmengine>=0.10",
+        "msgspec>=0.18",
         "numpy",
-        "pillow",
+        "pillow>=11",
         "pycocotools",
+        "pyyaml",
         "safetensors",
         "scipy",
         "timm>=1.0",
@@ -33,7 +36,7 @@ setup(
     ],
     extras_require={
         "host": ["mmcls==0.18.0", "mmcv==1.4.0", "mmdet==2.20.0", "mmfewshot==0.1.0"],
-        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff"],
+        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["mmfs-marine = mmfs_marine.cli.main:main"]},
 )
