@@ -19,8 +19,10 @@ setup(
         "mmfs_marine.configs": ["**/*.py"],
     },
     install_requires=[
+        "av",
         "defusedxml",
         "huggingface_hub",
+        "matplotlib",
         "mmengine>=0.10",
         "msgspec>=0.18",
         "numpy",

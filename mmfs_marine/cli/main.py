@@ -10,7 +10,7 @@ from importlib import import_module
 
 from mmfs_marine import __version__
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("check",)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mmfs_marine.structures import InputError
 
-MAX_PIXELS = 170_000_000
+MAX_PIXELS = 250_000_000
 MAX_PICTURE_BYTES = 2 * 2**30
 MAX_LABEL_BYTES = 2**30
 MAX_YAML_BYTES = 2**20

@@ -11,15 +11,21 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image
 
-from mmfs_marine.io import limits
+from mmfs_marine.io import heic, limits
 from mmfs_marine.structures import InputError, Pixels
 
-PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp"})
+PICTURE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif", ".hif"}
+)
+
+heic.register()
+if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit lies under what some cameras and phones take.
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.MAX_PIXELS)
 
 # Pillow knows many more, some of which it reads by starting another program.
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "HEIC")
 _SYSTEM_NAMES = frozenset(
-    {"__macosx", "$recycle.bin", "system volume information", "@eadir", "thumbs.db", "desktop.ini"}
+    {"__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found"}
 )
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -40,6 +46,11 @@ class Header(NamedTuple):
     orientation: int
 
 
+def is_system_name(name: str) -> bool:
+    """Whether a file or folder is hidden, or one that a system or an office program keeps."""
+    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES
+
+
 def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """List the files at any depth with one of these lower-case suffixes, in any case, sorted.
 
@@ -58,7 +69,7 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
             entries = sorted(listing, key=lambda entry: entry.name)
         for entry in entries:
             name = entry.name.lower()
-            if name.startswith((".", "~$")) or name in _SYSTEM_NAMES:
+            if is_system_name(name):
                 continue
             if entry.is_dir():
                 yield from walk(parent / entry.name, (*above, real))

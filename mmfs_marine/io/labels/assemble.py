@@ -1,6 +1,7 @@
 """Join a draft with its pictures: find them, compare sizes, and turn and vet the boxes."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ _EDGE_SLACK = 2.0
 class Reading:
     """All that could be read of a dataset, and what is wrong with it."""
 
+    format: str
     labelled: LabelledSet
     """The pictures and boxes that are fit for use."""
     splits: tuple[Split | None, ...]
@@ -48,6 +50,12 @@ def assemble(draft: Draft, locator: Locator) -> Reading:
     limits = np.tile(sizes, 2)[owners]
     fractions = np.array([entry.fractions for entry in draft.entries], bool)[owners]
     boxes = np.nan_to_num(boxes, nan=0).clip(-1e9, 1e9)
+    if len(boxes) and not fractions.any() and boxes.max() <= 1 < sizes.max() and (boxes % 1).any():
+        message = (
+            f"{draft.entries[0].origin}: its boxes are fractions of the picture, but "
+            f"{draft.format} takes pixels. Multiply them by the width and height."
+        )
+        problems.append(Problem("error", "wrong-unit", message))
     turns = _turns(draft.entries, found, problems)[owners]
     for orientation in np.unique(turns[turns > 1]):
         rows = turns == orientation
@@ -62,7 +70,7 @@ def assemble(draft: Draft, locator: Locator) -> Reading:
         order = np.flatnonzero(rows)[np.argsort(owners[rows], kind="stable")]
         starts = np.searchsorted(owners[order], np.arange(len(sizes) + 1)).tolist()
         xyxy, names = clipped[order], labels[order]
-        return [(xyxy[a:b], names[a:b]) for a, b in zip(starts, starts[1:], strict=False)]
+        return [(xyxy[a:b], names[a:b]) for a, b in pairwise(starts)]
 
     def count(rows: NDArray[np.int64]) -> dict[str, int]:
         return dict(zip(species, np.bincount(rows, minlength=len(species)).tolist(), strict=True))
@@ -73,6 +81,7 @@ def assemble(draft: Draft, locator: Locator) -> Reading:
         for index, (path, header) in found.items()
     )
     return Reading(
+        format=draft.format,
         labelled=LabelledSet(species, pictures),
         splits=tuple(draft.entries[index].split for index in found),
         pictures=len(draft.entries),
@@ -98,7 +107,7 @@ def _find_pictures(
                 "missing-picture",
                 entry,
                 f"the picture {entry.name} is missing: it was not found under "
-                f"{locator.roots(entry.origin)[-1]}. Give its folder with --images.",
+                f"{locator.home}. Give its folder with --images.",
             )
             continue
         if len(paths) > 1:
@@ -211,7 +220,8 @@ def _vet(
         (over_edge, _OVER_EDGE),
     ):
         problems += (
-            Problem(severity, kind, f"{describe(row)} {text}") for row in np.flatnonzero(rows)
+            Problem(severity, kind, f"{describe(row)} {text}")
+            for row in np.flatnonzero(rows).tolist()
         )
     return sound & ~outside
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mmfs_marine.io.labels.draft import Draft, Entry, enclose
+from mmfs_marine.io.labels.draft import Draft, Entry, enclose, stated_size
 from mmfs_marine.io.labels.text import parse_json
 from mmfs_marine.structures import InputError
 
@@ -51,16 +51,14 @@ def read(text: str, path: Path, draft: Draft) -> None:
     _require_unique(file.images, "pictures", path)
     _require_unique(file.categories, "categories", path)
 
-    # Roboflow lists the project itself first, as the parent of every species.
-    parents = {category.supercategory for category in file.categories[1:]}
-    used = {str(category_id) for category_id in {box.category_id for box in boxes}}
-    labels = {
-        category.id: draft.add_species(str(category.name), path)
-        for category in file.categories
-        if str(category.id) in used or category.name not in parents
-    }
+    names = {category.id: str(category.name) for category in file.categories}
+    if _starts_with_parent(file):
+        del names[file.categories[0].id]
+    labels = draft.declare_species(names, path)
     owners = {
-        image.id: draft.add_picture(Entry(image.file_name, path, _size(image)))
+        image.id: draft.add_picture(
+            Entry(image.file_name, path, stated_size(image.width, image.height))
+        )
         for image in file.images
     }
     draft.owners += _look_up([box.image_id for box in boxes], owners, "image_id", path)
@@ -74,8 +72,12 @@ def read(text: str, path: Path, draft: Draft) -> None:
     draft.corners += corners.ravel().tolist()
 
 
-def _size(image: _Image) -> tuple[float, float] | None:
-    return (image.width, image.height) if image.width and image.height else None
+def _starts_with_parent(file: _File) -> bool:
+    """Roboflow lists the project itself first, without boxes, as the parent of every species."""
+    if not any(other.supercategory == file.categories[0].name for other in file.categories[1:]):
+        return False
+    used = {box.category_id for box in file.annotations}
+    return str(file.categories[0].id) not in map(str, used)
 
 
 def _require_unique(items: Sequence[_Image | _Category], what: str, path: Path) -> None:

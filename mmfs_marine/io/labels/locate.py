@@ -14,7 +14,7 @@ from mmfs_marine.io.pictures import PICTURE_SUFFIXES, find_files
 PICTURE_FOLDERS = frozenset({"images", "jpegimages", "img", "imgs", "pictures", "photos"})
 
 # Label Studio puts eight hexadecimal digits before the name of an upload.
-_UPLOAD_PREFIX = re.compile(r"(?<=[/\\])[0-9a-f]{8}-(?=[^/\\]+$)")
+_UPLOAD_PREFIX = re.compile(r"(?<![^/\\])[0-9a-f]{8}-(?=[^/\\]+$)")
 
 
 def twin(folder: Path, old: str, new: str) -> Path:
@@ -22,13 +22,14 @@ def twin(folder: Path, old: str, new: str) -> Path:
     parts = folder.parts
     for at in reversed(range(len(parts))):
         if parts[at].lower() == old:
-            names = sorted(os.listdir(Path(*parts[:at])))
+            names = [folder.name for folder in _subfolders(Path(*parts[:at]))]
             name = next((name for name in names if name.lower() == new), new)
             return Path(*parts[:at], name, *parts[at + 1 :])
     return folder
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
+    """Return a file name as macOS and Windows compare it."""
     return unicodedata.normalize("NFC", text).casefold()
 
 
@@ -40,23 +41,18 @@ class _Index:
     """The pictures under one folder, by name and by name without suffix."""
 
     def __init__(self, root: Path) -> None:
-        self.exact: dict[tuple[str, ...], Path] = {}
         self.named: dict[str, list[Path]] = defaultdict(list)
         self.folders: set[str] = set()
-        depth = len(root.parts)
         for path in find_files(root, PICTURE_SUFFIXES):
             parts = path.parts
-            name = _fold(parts[-1])
-            self.exact[parts[depth:]] = path
+            name = fold(parts[-1])
             self.named[name].append(path)
             self.named[name.rpartition(".")[0]].append(path)
             self.folders.add(parts[-2])
 
     def matches(self, parts: tuple[str, ...]) -> list[Path]:
         """Return the pictures of that name whose folders agree with it the furthest."""
-        if parts in self.exact:
-            return [self.exact[parts]]
-        candidates = self.named.get(_fold(parts[-1]), [])
+        candidates = self.named.get(fold(parts[-1]), [])
         shared = [_shared_folders(parts, path.parts) for path in candidates]
         best = max(shared, default=0)
         if not best and len(parts) > 1 and parts[-2] in self.folders:
@@ -67,7 +63,7 @@ class _Index:
 def _shared_folders(ours: tuple[str, ...], theirs: tuple[str, ...]) -> int:
     count = 0
     for one, other in zip(ours[-2::-1], theirs[-2::-1], strict=False):
-        if one != other and _fold(one) != _fold(other):
+        if one != other and fold(one) != fold(other):
             break
         count += 1
     return count
@@ -77,39 +73,32 @@ class Locator:
     """Looks in `images` if given; else by the label file, beside it, and in the dataset."""
 
     def __init__(self, dataset: Path, images: Path | None) -> None:
-        self._dataset = dataset
+        self.home = images or dataset
         self._images = images
         self._index = cache(_Index)
-        self._subfolders = cache(_subfolders)
-        self._twin = cache(twin)
-        self._roots: dict[Path, list[Path]] = {}
+        self._nearby = cache(_nearby)
+        self._roots = cache(self._find_roots)
 
     def find(self, entry: Entry) -> list[Path]:
         """Return the entry's picture; no path if it is missing, several if it is ambiguous."""
         if entry.path:
             return [entry.path]
-        for name in filter(None, (entry.name, entry.alias)):
-            found = self._search(name, entry.origin) or self._search(
-                _UPLOAD_PREFIX.sub("", unquote(name)), entry.origin
-            )
-            if found:
-                return found
-        return []
+        found = self._search(entry.name, entry.origin)
+        if len(found) != 1 and entry.alias:
+            by_alias = self._search(entry.alias, entry.origin)
+            found = by_alias if len(by_alias) == 1 else found
+        if not found and (plain := _UPLOAD_PREFIX.sub("", unquote(entry.name))) != entry.name:
+            found = self._search(plain, entry.origin)
+        return found
 
-    def roots(self, origin: Path) -> list[Path]:
-        """Return the folders in which a label file's pictures are sought, in order."""
+    def _find_roots(self, origin: Path) -> list[Path]:
         if self._images:
             return [self._images]
-        if origin not in self._roots:
-            home, stem = origin.parent, origin.stem.lower()
-            nearby = self._subfolders(home.parent)
-            usual = [folder for folder in nearby if folder.name.lower() in PICTURE_FOLDERS]
-            nested = [inner for folder in usual for inner in self._subfolders(folder)]
-            # instances_val2017.json goes with val2017, instances_default.json with images/default.
-            named = [f for f in nearby + nested if stem.endswith(f"_{f.name.lower()}")]
-            roots = [self._twin(home, "labels", "images"), home, *named, *usual, self._dataset]
-            self._roots[origin] = [root for root in dict.fromkeys(roots) if root.is_dir()]
-        return self._roots[origin]
+        first, named, usual = self._nearby(origin.parent)
+        # instances_val2017.json goes with val2017, instances_default.json with images/default.
+        _, underscore, last = origin.stem.lower().rpartition("_")
+        own = named.get(last, []) if underscore else []
+        return list(dict.fromkeys([*first, *own, *usual, self.home]))
 
     def _search(self, name: str, origin: Path) -> list[Path]:
         parts = _parts(name)
@@ -119,12 +108,25 @@ class Locator:
             beside = os.path.normpath(os.path.join(origin.parent, name.replace("\\", "/")))
             if os.path.isfile(beside):
                 return [Path(beside)]
-        for root in self.roots(origin):
+        for root in self._roots(origin):
+            if os.path.isfile(direct := os.sep.join((str(root), *parts))):
+                return [Path(direct)]
             if found := self._index(root).matches(parts):
                 return found
         if not self._images and os.path.isabs(name) and os.path.isfile(name):
             return [Path(name)]
         return []
+
+
+def _nearby(home: Path) -> tuple[list[Path], dict[str, list[Path]], list[Path]]:
+    """Return a label folder with its twin, its neighbours by name, and those for pictures."""
+    neighbours = _subfolders(home.parent)
+    usual = [folder for folder in neighbours if folder.name.lower() in PICTURE_FOLDERS]
+    named: dict[str, list[Path]] = {}
+    for folder in [*neighbours, *(inner for outer in usual for inner in _subfolders(outer))]:
+        named.setdefault(folder.name.lower(), []).append(folder)
+    first = [folder for folder in (twin(home, "labels", "images"), home) if folder.is_dir()]
+    return first, named, usual
 
 
 def _subfolders(folder: Path) -> list[Path]:

@@ -1,7 +1,9 @@
 """Text, numbers, JSON, YAML and XML from label files, within the limits and with plain errors."""
 
 import math
+import re
 from pathlib import Path
+from types import UnionType
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError
 
@@ -49,14 +51,19 @@ def flag(text: str | None, where: object) -> bool:
     return word in _YES
 
 
-def parse_json(text: str, shape: type[T], path: Path) -> T:
+def parse_json(text: str, shape: type[T] | UnionType, path: Path) -> T:
     """Return JSON as the given type. Numbers in quotes count as numbers."""
     try:
         return msgspec.json.decode(text, type=shape, strict=False)
     except RecursionError as error:
         raise InputError(f"{path}: nests deeper than the limit for JSON.") from error
     except msgspec.DecodeError as error:
-        raise InputError(f"{path}: {error}. Correct it, or export the labels again.") from error
+        where = str(path)
+        if byte := re.search(r"\(byte (\d+)\)", str(error)):
+            before = text.encode()[: int(byte[1]) + 12]
+            line = before[: int(byte[1])].count(b"\n") + 1
+            where += f", line {line}, near {before[-32:].decode(errors='ignore')!r}"
+        raise InputError(f"{where}: {error}. Correct it, or export the labels again.") from error
 
 
 def read_yaml(path: Path) -> Any:

@@ -1,20 +1,31 @@
 """YOLO: one text file a picture, with the species in ``data.yaml`` or a names file."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
-from mmfs_marine.io.labels.draft import Draft, Entry, NotLabelsError, enclose
-from mmfs_marine.io.labels.locate import twin
+from mmfs_marine.io.labels.draft import (
+    LARGEST_FRACTION,
+    Draft,
+    Entry,
+    NotLabelsError,
+    Split,
+    around,
+    enclose,
+    split_named,
+    split_of_folders,
+)
+from mmfs_marine.io.labels.locate import fold, twin
 from mmfs_marine.io.labels.text import number, read_text, read_yaml
+from mmfs_marine.io.pictures import PICTURE_SUFFIXES, is_system_name
 from mmfs_marine.structures import InputError
 
 YAML_SUFFIXES = (".yaml", ".yml")
 
 _NAMES_FILES = frozenset({"classes.txt", "labels.txt", "names.txt", "_darknet.labels"})
 _BOX_LINE = re.compile(r"^\s*\d\S*([ \t,;]+[-+.\d][-+.,\deE]*){4}", re.MULTILINE)
-# Beyond this, the numbers are pixels rather than a box that hangs over the edge.
-_LARGEST_FRACTION = 2.0
 
 
 def is_names_file(path: Path) -> bool:
@@ -30,8 +41,10 @@ def holds_boxes(path: Path) -> bool:
 
 def find_names(folder: Path) -> Path:
     """Return the file that names the species of the labels in `folder`: the nearest above."""
-    for parent in (folder, *folder.parents[:3]):
-        files = [p for p in sorted(parent.iterdir()) if is_names_file(p) and p.name[0] != "."]
+    for parent in (folder, *folder.parents[:2]):
+        files = [
+            p for p in sorted(parent.iterdir()) if is_names_file(p) and not is_system_name(p.name)
+        ]
         lists = {path: names for path in files if (names := _names_if_any(path))}
         if lists:
             (first, names), *others = lists.items()
@@ -51,8 +64,10 @@ def find_names(folder: Path) -> Path:
 def _names_if_any(path: Path) -> dict[int, str]:
     try:
         return read_names(path)
-    except NotLabelsError:
-        return {}
+    except InputError:
+        if path.suffix.lower() in YAML_SUFFIXES and not path.stem.lower().startswith("data"):
+            return {}  # The settings of some other program.
+        raise
 
 
 def read_names(path: Path) -> dict[int, str]:
@@ -90,28 +105,99 @@ def dataset_folder(names_file: Path) -> Path:
     home = names_file.parent
     if names_file.suffix.lower() in YAML_SUFFIXES:
         stated = _settings(names_file).get("path")
-        if isinstance(stated, str) and not any(home.glob("**/labels")) and (home / stated).is_dir():
+        if (
+            isinstance(stated, str)
+            and os.path.isdir(home / stated)
+            and not any(home.glob("**/labels"))
+        ):
             return (home / stated).resolve()
     return home
 
 
-def read(files: Sequence[Path], names_file: Path | None, draft: Draft) -> None:
-    """Add label files to the draft. Without `names_file`, each folder finds its own."""
-    folders: dict[Path, tuple[Path, Path, dict[int, int]]] = {}
+def read_folder(folder: Path, files: Sequence[Path], names_file: Path | None) -> Draft | None:
+    """Read the YOLO labels among a folder's files, if there are any."""
+    pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
+    stems = {path.stem for path in pictures}
+    texts = [path for path in files if path.suffix.lower() == ".txt" and not is_names_file(path)]
+    with_boxes = set(filter(holds_boxes, texts))
+    homes = {path.parent for path in with_boxes}
+    homes |= {p.parent for p in texts if "labels" in map(str.lower, p.parts[-3:-1])}
+    chosen: list[Path] = []
+    others: list[Path] = []
+    for path in (path for path in texts if path.parent in homes):
+        is_labels = path in with_boxes or path.stem in stems or not path.stat().st_size
+        (chosen if is_labels else others).append(path)
+    if not chosen:
+        return None
+    draft = read_files(chosen, names_file)
+    for path in others:
+        if "readme" not in path.stem.lower() and not split_named(path.stem):
+            draft.warn("passed-over", f"Passed over {path}: it holds no line of YOLO labels.")
+    for entry in draft.entries:
+        entry.split = entry.split or split_of_folders(entry.origin.relative_to(folder).parts[:-1])
+    _add_backgrounds(draft, pictures)
+    return draft
+
+
+def _add_backgrounds(draft: Draft, pictures: Sequence[Path]) -> None:
+    """YOLO tools write no file for a picture without animals."""
+    homes = {entry.origin.parent: entry for entry in draft.entries}
+    homes |= {twin(home, "labels", "images"): entry for home, entry in homes.items()}
+    labelled = {(entry.origin.parent, fold(entry.origin.stem)) for entry in draft.entries}
+    empty = [
+        Entry(path.name, path, split=other.split, path=path)
+        for path in pictures
+        if (other := homes.get(path.parent))
+        and (other.origin.parent, fold(path.stem)) not in labelled
+    ]
+    if empty:
+        draft.entries += empty
+        draft.warn(
+            "no-label-file",
+            f"{len(empty)} picture(s), such as {empty[0].path}, have no label file and are read "
+            "as showing no animal. Move away any that are just not labelled yet.",
+        )
+
+
+def read_files(files: Sequence[Path], names_file: Path | None) -> Draft:
+    """Read label files. Without `names_file`, each folder finds its own."""
+    draft = Draft(format="YOLO")
+    by_folder: dict[Path, list[Path]] = {}
     for path in files:
-        if path.parent not in folders:
-            source = names_file or find_names(path.parent)
-            labels = {key: draft.add_species(n, source) for key, n in read_names(source).items()}
-            folders[path.parent] = twin(path.parent, "labels", "images"), source, labels
-        pictures, source, labels = folders[path.parent]
-        owner = draft.add_picture(Entry(f"{pictures}/{path.stem}", path, fractions=True))
-        for where, key, xyxy in _boxes(path):
-            if key not in labels:
-                raise InputError(
-                    f"{where}: class {key:g} is not among the {len(labels)} names in {source}, "
-                    "which count from 0. Add the species there."
-                )
-            draft.add_box(owner, labels[int(key)], xyxy)
+        by_folder.setdefault(path.parent, []).append(path)
+    for folder, paths in by_folder.items():
+        source = names_file or find_names(folder)
+        labels = draft.declare_species(read_names(source), source)
+        pictures, split = twin(folder, "labels", "images"), _stated_split(source, folder)
+        for path in paths:
+            entry = Entry(f"{pictures}/{path.stem}", path, fractions=True, split=split)
+            owner = draft.add_picture(entry)
+            for where, key, xyxy in _boxes(path):
+                if key not in labels:
+                    raise InputError(
+                        f"{where}: class {key:g} is not among the {len(labels)} names in "
+                        f"{source}, which count from 0. Add the species there."
+                    )
+                draft.add_box(owner, labels[int(key)], xyxy)
+    return draft
+
+
+def _stated_split(names_file: Path, folder: Path) -> Split | None:
+    """Return the split under which ``data.yaml`` lists a folder, whatever path leads to it."""
+    if names_file.suffix.lower() not in YAML_SUFFIXES:
+        return None
+
+    def last_name(path: object) -> list[str]:
+        names = re.split(r"[/\\]", str(path).lower())
+        return [name for name in names if name not in ("", "images", "labels")][-1:]
+
+    settings = _settings(names_file)
+    for split in get_args(Split):
+        stated = settings.get(split)
+        for path in stated if isinstance(stated, list) else [stated]:
+            if isinstance(path, str) and last_name(path) == last_name(folder):
+                return split
+    return None
 
 
 def _boxes(path: Path) -> Iterator[tuple[str, float, tuple[float, ...]]]:
@@ -123,8 +209,7 @@ def _boxes(path: Path) -> Iterator[tuple[str, float, tuple[float, ...]]]:
         key, *values = (number(field, where) for field in fields)
         xyxy: tuple[float, ...]
         if len(values) in (4, 5):  # A fifth is a prediction's score.
-            x, y, width, height = values[:4]
-            xyxy = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+            xyxy = around(*values[:4])
         elif len(values) >= 6 and len(values) % 2 == 0:
             xyxy = enclose(values[::2], values[1::2])
         else:
@@ -132,7 +217,7 @@ def _boxes(path: Path) -> Iterator[tuple[str, float, tuple[float, ...]]]:
                 f"{where}: has {len(fields)} values. A line is a class number and then centre x, "
                 "centre y, width and height, or a polygon's x y pairs. Keypoints are not read."
             )
-        if max(xyxy) > _LARGEST_FRACTION:
+        if max(xyxy) > LARGEST_FRACTION:
             raise InputError(
                 f"{where}: these look like pixels. YOLO takes fractions of the picture's size, "
                 "from 0 to 1; divide by its width and height."
