@@ -26,6 +26,7 @@ class LabelledPicture:
     """A picture on disk with its boxes. It may hold animals that have no box.
 
     Crowd and difficult regions are in ``ignored_xyxy``: neither animals nor background.
+    ``rejected_xyxy`` holds detections that a reviewer marked as none of the species.
     """
 
     path: Path
@@ -35,6 +36,7 @@ class LabelledPicture:
     labels: NDArray[np.int64]
     ignored_xyxy: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 4), np.float32))
     ignored_labels: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    rejected_xyxy: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 4), np.float32))
 
 
 @dataclass(frozen=True, eq=False)

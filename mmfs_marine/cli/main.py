@@ -10,7 +10,7 @@ from importlib import import_module
 
 from mmfs_marine import __version__
 
-COMMANDS: tuple[str, ...] = ("check",)
+COMMANDS: tuple[str, ...] = ("check", "detect", "review", "export")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
