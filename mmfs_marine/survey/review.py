@@ -82,7 +82,7 @@ class Review:
             raise InputError("A box is four numbers: x1, y1, x2, y2.")
         limits = (record.width, record.height) * 2
         box = [
-            round(min(max(float(v), 0), top), 1) for v, top in zip(box_xyxy, limits, strict=True)
+            round(float(min(max(v, 0), top)), 1) for v, top in zip(box_xyxy, limits, strict=True)
         ]
         if box[0] >= box[2] or box[1] >= box[3]:
             raise InputError("The box has no area inside the picture. Draw it again.")

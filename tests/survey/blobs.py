@@ -1,7 +1,10 @@
 """Synthetic footage of coloured blobs, and a small real detector for them."""
 
+import base64
 import csv
+import re
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -106,3 +109,14 @@ def maxn(folder):
 
 def tables(folder):
     return {name: table(folder, name) for name in ("detections", "counts", "files")}
+
+
+def leaks(folder, *secrets):
+    """Return the files that hold EXIF or a secret, in their name, bytes or embedded pictures."""
+    found = []
+    for path in filter(Path.is_file, folder.rglob("*")):
+        content = path.read_bytes() + bytes(path.relative_to(folder))
+        content += b"".join(map(base64.b64decode, re.findall(rb"base64,([\w+/=]+)", content)))
+        if any(secret.encode() in content for secret in (*secrets, "Exif\0\0")):
+            found.append(path)
+    return found
