@@ -5,12 +5,12 @@ A command imports what it needs inside `run`, so that `--help` answers at once.
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from mmfs_marine import __version__
 
-COMMANDS: tuple[str, ...] = ("check", "detect", "review", "export")
+COMMANDS: tuple[str, ...] = ("check", "fit", "detect", "evaluate", "review", "export")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,11 +26,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    return run_command(args.run, args)
 
+
+def run_command(run: Callable[[argparse.Namespace], int | None], args: argparse.Namespace) -> int:
+    """Turn what the user can put right into a message and an exit status."""
     from mmfs_marine.structures import InputError
 
     try:
-        return args.run(args) or 0
+        return run(args) or 0
     except (InputError, OSError) as error:
         print(f"mmfs-marine: {error}", file=sys.stderr)
         return 1

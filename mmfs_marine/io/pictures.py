@@ -4,7 +4,7 @@ import hashlib
 import os
 import struct
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,9 @@ _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "HEIC")
 _SYSTEM_NAMES = frozenset(
     {"__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found"}
 )
+_JPEG_FRAMES = (0xFFC0, 0xFFC1, 0xFFC2)
+_JPEG_TABLES = (0xFFE0, 0xFFDB, 0xFFC4, 0xFFDD, 0xFFFE)  # With JFIF and comments, but not EXIF.
+_JPEG_SCAN = 0xFFDA
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -81,6 +84,8 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 def read_header(path: Path) -> Header:
     """Return a picture's size and orientation without decoding it."""
+    if header := _bare_jpeg_header(path):
+        return header
     with _opened(path) as picture:
         orientation = _orientation(picture)
         width, height = picture.size
@@ -107,6 +112,26 @@ def fingerprint(path: Path) -> str:
     digest = hashlib.sha256(struct.pack("<II", *pixels.shape[:2]))
     digest.update(pixels.data)
     return digest.hexdigest()[:32]
+
+
+def _bare_jpeg_header(path: Path) -> Header | None:
+    """Return the header of a JPEG without metadata, or None to leave the file to Pillow.
+
+    Large sets are mostly video frames and exports like this, and Pillow takes six times as long.
+    """
+    with suppress(OSError, struct.error), open(path, "rb", buffering=0) as file:
+        data = file.read(1024)
+        at, height, width = 2, 0, 0
+        while data.startswith(b"\xff\xd8"):
+            marker, length = struct.unpack_from(">HH", data, at)
+            if marker in _JPEG_FRAMES:
+                height, width = struct.unpack_from(">HH", data, at + 5)
+            elif marker == _JPEG_SCAN and 0 < width * height <= limits.MAX_PIXELS:
+                return Header(width, height, 1)
+            elif marker not in _JPEG_TABLES:
+                break
+            at += 2 + length
+    return None
 
 
 @contextmanager

@@ -3,17 +3,20 @@
 import hashlib
 import math
 import os
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from torchvision.transforms.functional import normalize
 
-from mmfs_marine.structures import Pixels
+from mmfs_marine.structures import InputError, Pixels
 
 PATCH = 14
 MAX_ENLARGEMENT = 2.0
@@ -26,3 +29,72 @@ def fit_to_tokens(pixels: Pixels, tokens: int) -> Pixels:
     rows, columns = (min(max(round(side * scale), 2), tokens // 2) for side in (height, width))
     size = (columns * PATCH, rows * PATCH)
     return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
+
+
+def weights_file(name: str, revision: str) -> str:
+    """Find a timm model's weights: in the user's folder, on disk from before, or on the hub."""
+    if folder := os.environ.get("MMFS_MARINE_BACKBONES"):
+        return str(Path(folder, name, "model.safetensors"))
+    where = {"repo_id": f"timm/{name}", "filename": "model.safetensors", "revision": revision}
+    cached = try_to_load_from_cache(**where)
+    if isinstance(cached, str):
+        return cached
+    try:
+        return hf_hub_download(**where)
+    except OSError as error:
+        raise InputError(
+            f"The backbone {name} is not on this computer and could not be downloaded. Connect "
+            f"once, or set MMFS_MARINE_BACKBONES to a folder that holds {name}/model.safetensors."
+        ) from error
+
+
+class FrozenBackbone:
+    """Features from several blocks of a timm vision transformer.
+
+    It is no `nn.Module`, so that its weights stay out of checkpoints and optimisers. Where
+    `MMFS_MARINE_CACHE` names a folder, the features of each picture are kept there.
+    """
+
+    def __init__(self, *, name: str, revision: str, blocks: Sequence[int], tokens: int) -> None:
+        self.name, self.revision, self.blocks, self.tokens = name, revision, list(blocks), tokens
+
+    @cached_property
+    def transformer(self) -> Any:
+        """The network itself, loaded at first use."""
+        import timm  # Takes a second, which cached features do not need.
+
+        with torch.device("meta"):
+            model = timm.create_model(self.name, dynamic_img_size=True)
+        model.load_state_dict(load_file(weights_file(self.name, self.revision)), assign=True)
+        return model.eval().requires_grad_(False)
+
+    def __call__(self, pixels: Pixels, device: torch.device) -> Tensor:
+        """Return blocks x rows x columns x channels, in float16, for whole patches of pixels."""
+        folder = os.environ.get("MMFS_MARINE_CACHE")
+        if not folder:
+            return self._compute(pixels, device)
+        described = f"{self.name} {self.revision} {self.blocks} {pixels.shape}".encode()
+        path = Path(folder, hashlib.sha256(described + pixels.tobytes()).hexdigest())
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = path.with_suffix(f".{os.getpid()}")
+            save_file({"features": self._compute(pixels, device)}, unfinished)
+            unfinished.replace(path)
+        return load_file(path)["features"].to(device)
+
+    @torch.no_grad()
+    def _compute(self, pixels: Pixels, device: torch.device) -> Tensor:
+        model = self.transformer.to(device)
+        picture = torch.from_numpy(pixels).to(device).permute(2, 0, 1) / 255
+        picture = normalize(picture, model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
+        with reduced_precision(device):
+            maps = model.forward_intermediates(
+                picture[None], indices=self.blocks, norm=True, intermediates_only=True
+            )
+        return torch.cat(maps).permute(0, 2, 3, 1).half().contiguous()
+
+
+def reduced_precision(device: torch.device, enabled: bool = True) -> torch.autocast:
+    """Float16 on CUDA, and bfloat16 where the processor has it: others take five times as long."""
+    native = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, enabled=enabled and native)

@@ -49,7 +49,7 @@ def assemble(draft: Draft, locator: Locator) -> Reading:
         sizes[index] = header.width, header.height
     limits = np.tile(sizes, 2)[owners]
     fractions = np.array([entry.fractions for entry in draft.entries], bool)[owners]
-    boxes = np.nan_to_num(boxes, nan=0).clip(-1e9, 1e9)
+    boxes = boxes.clip(-1e9, 1e9)
     if len(boxes) and not fractions.any() and boxes.max() <= 1 < sizes.max() and (boxes % 1).any():
         message = (
             f"{draft.entries[0].origin}: its boxes are fractions of the picture, but "
@@ -198,7 +198,7 @@ def _vet(
     x1, y1, x2, y2 = boxes.T
     width, height = limits[:, 0], limits[:, 1]
     known = width > 0
-    inverted = (x2 < x1) | (y2 < y1)
+    inverted = ~((x2 >= x1) & (y2 >= y1))  # NaN too
     empty = ~inverted & ((x2 - x1 < 1e-6) | (y2 - y1 < 1e-6))
     sound = known & ~inverted & ~empty
     outside = sound & ((x1 >= width) | (y1 >= height) | (x2 <= 0) | (y2 <= 0))

@@ -32,8 +32,8 @@ class _Annotation(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
     bbox: tuple[float, ...] | None = None
-    iscrowd: bool | None = None
-    ignore: bool | None = None
+    iscrowd: bool | float | None = None
+    ignore: bool | float | None = None
     # Outlines are most of a file, and are needed only where the box is absent.
     segmentation: msgspec.Raw = msgspec.Raw(b"[]")
 

@@ -1,12 +1,13 @@
 """Tell which format a file or folder is in, and read it into a draft."""
 
+import re
 from pathlib import Path
 
 import msgspec
 
 from mmfs_marine.io.labels import coco, cvat, labelme, species_folders, tables, voc, yolo
 from mmfs_marine.io.labels.draft import Draft, NotLabelsError, split_named, split_of_folders
-from mmfs_marine.io.labels.locate import PICTURE_FOLDERS, twin
+from mmfs_marine.io.labels.locate import twin
 from mmfs_marine.io.labels.text import parse_json, read_text, read_xml
 from mmfs_marine.io.pictures import PICTURE_SUFFIXES, find_files
 from mmfs_marine.structures import InputError
@@ -14,6 +15,7 @@ from mmfs_marine.structures import InputError
 _DOCUMENT_SUFFIXES = frozenset({".json", ".xml", ".csv", ".tsv"})
 _ONE_FILE_A_PICTURE = ("VOC XML", "LabelMe")
 _LABEL_FOLDERS = ("labels", "annotations")
+_BOX_WORDS = re.compile(rb"box|annotat|polygon|region|points|x_?min|x1", re.IGNORECASE)
 _ADVICE = (
     "Give a COCO, YOLO, VOC, CVAT, LabelMe, VIAME or CSV export, or a folder with one subfolder "
     "of pictures for each species."
@@ -49,6 +51,8 @@ def read_draft(source: Path) -> Draft:
 
 
 def _read_document(path: Path) -> Draft:
+    if not path.stat().st_size:
+        raise InputError(f"{path}: is empty. Export the labels again, or remove it.")
     draft = Draft()
     suffix = path.suffix.lower()
     if suffix == ".json":
@@ -82,27 +86,27 @@ def _read_document(path: Path) -> Draft:
 def _read_folder(folder: Path) -> Draft:
     files = find_files(folder, {".txt", *_DOCUMENT_SUFFIXES, *PICTURE_SUFFIXES})
     drafts: dict[Path, Draft] = {}
-    unknown: list[str] = []
+    unknown: dict[Path, str] = {}
     for path in files:
         if path.suffix.lower() in _DOCUMENT_SUFFIXES:
             try:
                 drafts[path] = _read_document(path)
             except NotLabelsError as error:
-                unknown.append(str(error))
+                unknown[path] = str(error)
     if draft := yolo.read_folder(folder, files, None):
         drafts[draft.entries[0].origin] = draft
-    if drafts:
-        draft = _combine(folder, drafts)
-        # Among files of one picture each, a stray one may be a picture's labels, damaged.
-        unknown = unknown if draft.format in _ONE_FILE_A_PICTURE else []
-    else:
-        draft = _read_pictures_alone(folder, files, unknown)
-    for message in unknown:
-        draft.warn("passed-over", f"Passed over {message}")
+    if not drafts:
+        return _read_pictures_alone(folder, files, unknown)
+    draft = _combine(folder, drafts)
+    # A stray file beside label files, and of their type, may be one of them, damaged.
+    kinds = {(path.parent, path.suffix) for path in drafts}
+    for path, message in unknown.items():
+        if (path.parent, path.suffix) in kinds:
+            draft.warn("passed-over", f"Passed over {message}")
     return draft
 
 
-def _read_pictures_alone(folder: Path, files: list[Path], unknown: list[str]) -> Draft:
+def _read_pictures_alone(folder: Path, files: list[Path], unknown: dict[Path, str]) -> Draft:
     labels = twin(folder, "images", "labels")
     in_yolo_images = "images" in (folder.name.lower(), folder.parent.name.lower())
     if in_yolo_images and labels.is_dir():
@@ -111,13 +115,22 @@ def _read_pictures_alone(folder: Path, files: list[Path], unknown: list[str]) ->
             return draft
     draft = Draft(format="species folders")
     # Beside labels that could not be read, folders are dives or cameras rather than species.
-    names = {child.name.lower() for child in folder.iterdir()}
-    if names.isdisjoint(_LABEL_FOLDERS) and (not unknown or names.isdisjoint(PICTURE_FOLDERS)):
+    suspects = [message for path, message in unknown.items() if _mentions_boxes(path)]
+    if not suspects and not any(child.name.lower() in _LABEL_FOLDERS for child in folder.iterdir()):
         pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
         species_folders.read(folder, pictures, draft)
     if not draft.entries:
-        raise InputError(unknown[0] if unknown else f"{folder}: holds no labels. {_ADVICE}")
+        cause = next(iter([*suspects, *unknown.values()]), "")
+        raise InputError(f"{folder}: holds no labels that can be read. {cause or _ADVICE}")
+    for message in unknown.values():
+        draft.warn("passed-over", f"Passed over {message}")
     return draft
+
+
+def _mentions_boxes(path: Path) -> bool:
+    """Tell labels in some unknown format from credits or a camera's notes."""
+    with path.open("rb") as file:
+        return bool(_BOX_WORDS.search(file.read(2**16)))
 
 
 def _combine(folder: Path, drafts: dict[Path, Draft]) -> Draft:

@@ -20,6 +20,7 @@ IGNORE_FLAGS = frozenset({"difficult", "iscrowd", "is_crowd", "crowd", "isgroupo
 LARGEST_FRACTION = 2.0
 """Beyond this, a number is in pixels rather than a fraction that hangs over the edge."""
 
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _SPLIT = r"(train|val|test)(?:ing|id|idation|idate)?"
 _SPLIT_WORD = re.compile(rf"(?<![a-z]){_SPLIT}(?![a-z])")
 _SPLIT_FOLDER = re.compile(rf"(?:obj_)?{_SPLIT}(?:\d*|_data|_?set)")
@@ -75,10 +76,13 @@ class Draft:
     def add_species(self, written: str, where: object) -> int:
         """Return the label of a species. macOS and Windows encode accents differently."""
         if written not in self.spellings:
-            name = unicodedata.normalize("NFC", written.strip())
-            if not name or "\n" in name:
+            name = unicodedata.normalize("NFC", " ".join(written.split()))
+            if not name:
+                raise InputError(f"{where}: the species' name is empty. Fill it in.")
+            if _CONTROL.search(written.strip()):
                 raise InputError(
-                    f"{where}: a species' name is empty or runs over several lines. Correct it."
+                    f"{where}: the species {written[:60]!r} holds a line break or a control "
+                    "character. Remove it, or look for a quote that is not closed."
                 )
             if name in self.species:
                 self._warn_merged(name, where)
@@ -137,7 +141,7 @@ class Draft:
     def _warn_merged(self, name: str, where: object) -> None:
         self.warn(
             "merged-name",
-            f"{where}: {name!r} is listed twice, or written with and without spaces around it. "
+            f"{where}: {name!r} is listed twice, or written with different spaces. "
             "It is read as one species.",
         )
 

@@ -10,6 +10,7 @@ from mmfs_marine.io.labels.text import parse_json
 from mmfs_marine.structures import InputError
 
 _WITH_AREA = (None, "rectangle", "polygon", "circle", "mask", "rotation", "oriented_rectangle")
+_WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
 
 class _Shape(msgspec.Struct):
@@ -35,8 +36,13 @@ def read(text: str, path: Path, draft: Draft) -> None:
     owner = draft.add_picture(Entry(file.image_path, path, size, alias=str(path.with_suffix(""))))
     animals: dict[object, list[_Shape]] = {}
     for index, shape in enumerate(file.shapes):
-        shape.shape_type = shape.shape_type and shape.shape_type.lower()
-        if shape.shape_type not in _WITH_AREA or shape.label in ("__ignore__", "_background_"):
+        shape.shape_type = shape.shape_type and shape.shape_type.strip().lower()
+        if shape.shape_type not in (*_WITH_AREA, *_WITHOUT_AREA):
+            raise InputError(
+                f"{path}: the shape type {shape.shape_type!r} is unknown. Draw a rectangle or a "
+                "polygon."
+            )
+        if shape.shape_type in _WITHOUT_AREA or shape.label in ("__ignore__", "_background_"):
             draft.leave_out(path, f"{shape.shape_type} labelled {shape.label}")
         else:
             key = index if shape.group_id is None else (shape.label, shape.group_id)

@@ -76,6 +76,7 @@ class Locator:
         self.home = images or dataset
         self._images = images
         self._index = cache(_Index)
+        self._picture_folders = cache(_picture_folders)
         self._nearby = cache(_nearby)
         self._roots = cache(self._find_roots)
 
@@ -98,7 +99,7 @@ class Locator:
         # instances_val2017.json goes with val2017, instances_default.json with images/default.
         _, underscore, last = origin.stem.lower().rpartition("_")
         own = named.get(last, []) if underscore else []
-        return list(dict.fromkeys([*first, *own, *usual, self.home]))
+        return list(dict.fromkeys([*first, *own, *usual, self.home, *self._nearby(self.home)[2]]))
 
     def _search(self, name: str, origin: Path) -> list[Path]:
         parts = _parts(name)
@@ -109,8 +110,9 @@ class Locator:
             if os.path.isfile(beside):
                 return [Path(beside)]
         for root in self._roots(origin):
-            if os.path.isfile(direct := os.sep.join((str(root), *parts))):
-                return [Path(direct)]
+            for base in (root, *self._picture_folders(root)):
+                if os.path.isfile(os.sep.join((str(base), *parts))):
+                    return [base.joinpath(*parts)]
             if found := self._index(root).matches(parts):
                 return found
         if not self._images and os.path.isabs(name) and os.path.isfile(name):
@@ -120,13 +122,16 @@ class Locator:
 
 def _nearby(home: Path) -> tuple[list[Path], dict[str, list[Path]], list[Path]]:
     """Return a label folder with its twin, its neighbours by name, and those for pictures."""
-    neighbours = _subfolders(home.parent)
-    usual = [folder for folder in neighbours if folder.name.lower() in PICTURE_FOLDERS]
+    neighbours, usual = _subfolders(home.parent), _picture_folders(home.parent)
     named: dict[str, list[Path]] = {}
     for folder in [*neighbours, *(inner for outer in usual for inner in _subfolders(outer))]:
         named.setdefault(folder.name.lower(), []).append(folder)
     first = [folder for folder in (twin(home, "labels", "images"), home) if folder.is_dir()]
     return first, named, usual
+
+
+def _picture_folders(folder: Path) -> list[Path]:
+    return [inner for inner in _subfolders(folder) if inner.name.lower() in PICTURE_FOLDERS]
 
 
 def _subfolders(folder: Path) -> list[Path]:

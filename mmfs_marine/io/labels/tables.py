@@ -20,6 +20,8 @@ _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_TABLE = 100
 # A title or a note fills fewer cells than a row of boxes or its header.
 _TITLE_CELLS = 3
+# Exports, ours too, put an apostrophe before text that a spreadsheet would run as a formula.
+_GUARD = re.compile(r"^'(?=\s*[-=+@])")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 
@@ -78,14 +80,14 @@ def _enter(records: list[Record], layout: Layout, path: Path, draft: Draft) -> N
         _refuse_doubtful_pixels(records, boxes)
     owners: dict[object, int] = {}
     for record, box in zip(records, boxes, strict=True):
-        key = record.picture.strip(), record.split
+        key = _GUARD.sub("", record.picture).strip(), record.split
         if not key[0]:
             raise InputError(f"{record.where}: names no picture. Fill that cell in on every row.")
         if key not in owners:
             entry = Entry(key[0], path, record.size, fractions, record.split)
             owners[key] = draft.add_picture(entry)
         if box:
-            label = draft.add_species(record.species, record.where)
+            label = draft.add_species(_GUARD.sub("", record.species), record.where)
             draft.add_box(owners[key], label, layout.to_xyxy(box), record.ignored)
     if fractions and layout.doubt:
         raise InputError(f"{path}: {layout.doubt}")
@@ -99,11 +101,12 @@ def _enter(records: list[Record], layout: Layout, path: Path, draft: Draft) -> N
 
 def _refuse_doubtful_pixels(records: list[Record], boxes: list[list[float]]) -> None:
     """Refuse rows of fractions among pixels, and 1,234 where it may mean either number."""
+    largest = max(range(len(boxes)), key=lambda row: max(boxes[row], default=0))
     for record, box in zip(records, boxes, strict=True):
         if box and 0 < max(box) <= 1 and any(value % 1 for value in box):
             raise InputError(
-                f"{record.where}: is in fractions of the picture, but other rows are in pixels. "
-                "Use one unit throughout."
+                f"{record.where}: is in fractions of the picture, but "
+                f"{records[largest].where} is in pixels. Use one unit throughout."
             )
     for mark in ".,":
         marked = [(r.where, cell.strip()) for r in records for cell in r.box if mark in cell]

@@ -39,7 +39,10 @@ def number(text: str | None, where: object) -> float:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise InputError(f"{where}: expected a number, found {(text or '')[:40]!r}. Correct it.")
+        raise InputError(
+            f"{where}: expected a number, found {(text or '')[:40]!r}. Write it plainly, "
+            "without units or thousands separators."
+        )
     return value
 
 

@@ -13,9 +13,9 @@ _VIDEO_FRAME = re.compile(r"[\d:.,]*[:.,]\d+|.*\.(mp4|mov|avi|mkv|mpe?g|m4v|mts)
 
 def recognise(cells: list[str]) -> Layout | None:
     """Return the layout if this row is VIAME's first comment or one of its boxes."""
-    is_box = len(cells) >= _FIXED_COLUMNS and all(
-        _NUMBER.fullmatch(cell.strip()) for cell in (cells[0], *cells[2:_FIXED_COLUMNS])
-    )
+    numbers = [bool(_NUMBER.fullmatch(cell.strip())) for cell in cells[:_FIXED_COLUMNS]]
+    # One damaged cell is let through, so that the error can name it.
+    is_box = len(numbers) == _FIXED_COLUMNS and numbers[0] and numbers[2:].count(False) <= 1
     if is_box or cells[0].lower().startswith("# 1: detection or track"):
         return Layout("VIAME CSV", _parse)
     return None
@@ -34,6 +34,7 @@ def _parse(cells: list[str], where: str) -> Record | None:
             f"{where}: labels a frame of a video, not a picture file. Export the frames as "
             "pictures, with their names in the second column."
         )
+    number(cells[2], where)  # Text in the frame's place means that this is some other table.
     # Outlines, keypoints and attributes follow the pairs, each marked as in "(poly) 1 2 ...".
     pairs = [cell for cell in cells[_FIXED_COLUMNS:] if not re.match(r"\([-+a-z]+\) ", cell)]
     if len(pairs) % 2:

@@ -1,0 +1,173 @@
+"""The registered `fast` detector and heads: their targets and losses. Boxes are in tokens."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmdet.core import MaxIoUAssigner, bbox_overlaps
+from mmdet.models import DETECTORS, HEADS
+from mmdet.models.losses import GIoULoss
+from safetensors.torch import load_file
+from torch import Tensor
+
+from mmfs_marine.models.build import SHIPPED_WEIGHTS
+from mmfs_marine.models.fast import FastNetwork, in_tokens
+from mmfs_marine.models.pairs import contrastive_pairs
+from mmfs_marine.models.similarity_relation import Regions, SimilarityRelation
+from mmfs_marine.models.similarity_rpn import DenseBoxes, SimilarityRPN, token_centres
+from mmfs_marine.models.view import View, clip_boxes
+from mmfs_marine.plugin.detector import EpisodeDetector, build_heads
+from mmfs_marine.plugin.episodes import Episode
+from mmfs_marine.structures import LabelledSet
+
+_giou_loss = GIoULoss(reduction="none")
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The query's boxes of the episode's species, and the way of each.
+
+    `trust` says for each token, from 0 to 1, how sure we are that what has no box is background.
+    """
+
+    boxes_xyxy: Tensor
+    ways: Tensor
+    trust: Tensor
+
+
+@HEADS.register_module()
+class MarineSimilarityRPNHead(SimilarityRPN):
+    """Tokens near an animal's centre learn its box, and score by how well they got it."""
+
+    def losses(self, view: View, dense: DenseBoxes, targets: Targets) -> dict[str, Tensor]:
+        wanted, weights = torch.zeros_like(dense.logits), targets.trust.clone()
+        loss_bbox, truth = dense.boxes_xyxy.sum() * 0, targets.boxes_xyxy
+        if len(truth):
+            centres, halves = (truth[:, :2] + truth[:, 2:]) / 2, (truth[:, 2:] - truth[:, :2]) / 2
+            distances = ((token_centres(view)[:, None] - centres) / halves.clamp(min=1.1)).norm(
+                dim=2
+            )
+            distance, owner = distances.min(1)
+            near = distance < 0.7
+            owner, central = owner[near], (-2 * distance[near].square()).exp()
+            # Each animal weighs the same, however many tokens it covers.
+            shares = central / central.new_zeros(len(truth)).index_add(0, owner, central)[owner]
+            loss_bbox = (_giou_loss(dense.boxes_xyxy[near], truth[owner]) * shares).sum()
+            overlap = bbox_overlaps(dense.boxes_xyxy[near].detach(), truth[owner], is_aligned=True)
+            wanted[near], weights[near] = overlap * central.sqrt(), (4 * shares).clamp(max=2)
+        # The quality focal loss (Li et al., 2020).
+        errors = F.binary_cross_entropy_with_logits(dense.logits, wanted, reduction="none")
+        loss_cls = (errors * (dense.logits.sigmoid() - wanted).square() * weights).sum()
+        count = max(len(truth), 4)
+        return {"loss_rpn_cls": loss_cls / count, "loss_rpn_bbox": loss_bbox / count}
+
+
+@HEADS.register_module()
+class MarineSimilarityRelationHead(SimilarityRelation):
+    """Regions learn their animal's box, its IoU, and from contrastive pairs its species."""
+
+    def losses(
+        self, view: View, boxes: Tensor, regions: Regions, targets: Targets, cfg: Any
+    ) -> dict[str, Tensor]:
+        truth = targets.boxes_xyxy
+        assigned = MaxIoUAssigner(0.2, 0.2, match_low_quality=False).assign(boxes, truth)
+        near, before = assigned.gt_inds > 0, assigned.max_overlaps
+        owner, refined = assigned.gt_inds[near] - 1, regions.boxes_xyxy[near]
+        sizes = (truth[owner, 2:] - truth[owner, :2]).repeat(1, 2)
+        errors = _giou_loss(refined, truth[owner]) if len(owner) else refined.sum(1)
+        errors = errors + ((refined - truth[owner]) / sizes).abs().mean(1)
+        loss_bbox = (errors * before[near]).sum() / before[near].sum().clamp(min=4)
+
+        after = F.pad(bbox_overlaps(regions.boxes_xyxy.detach(), truth), (0, 1)).amax(1)
+        trust = (view.centre_weights(boxes) @ targets.trust).where(~near, 1)
+        loss_iou = F.binary_cross_entropy_with_logits(regions.quality, after, trust)
+
+        own = torch.zeros_like(regions.matches, dtype=torch.bool)
+        own[near, targets.ways[owner]] = True
+        foreground, background = (after >= 0.5) & near, (after < 0.4) & (trust > 0.5)
+        present = F.one_hot(targets.ways, own.shape[1]).any(0) | (len(truth) == 0)
+        usable = foreground | background
+        logits, positive = (
+            regions.matches[usable].flatten(),
+            torch.where(foreground[:, None], own, present)[usable].flatten(),
+        )
+        foreground = foreground[usable].repeat_interleave(own.shape[1])
+        pairs = contrastive_pairs(logits, foreground, positive, cfg.ratio)
+        loss_cls = F.binary_cross_entropy_with_logits(
+            logits[pairs], (foreground & positive)[pairs].float(), reduction="sum"
+        )
+        return {
+            "loss_cls": 0.5 * loss_cls / max(len(pairs), 8),
+            "loss_bbox": 2 * loss_bbox,
+            "loss_iou": 2 * loss_iou,
+        }
+
+
+@DETECTORS.register_module()
+class MarineFastDetector(FastNetwork, EpisodeDetector):
+    """`base_weights` names shipped heads to start from, or is None for random ones."""
+
+    def __init__(
+        self,
+        *,
+        train_cfg: Any = None,
+        base_weights: str | None = None,
+        pretrained: None = None,
+        **arguments: Any,
+    ) -> None:
+        super().__init__(**build_heads(arguments))
+        self.describe(arguments, train_cfg)
+        self.base_weights = base_weights
+
+    def init_weights(self) -> None:
+        if self.base_weights:
+            self.load_state_dict(load_file(SHIPPED_WEIGHTS / self.base_weights), strict=False)
+
+    def use_supports(self, supports: LabelledSet) -> None:
+        super().use_supports(supports)
+        self.learn_supports(supports)
+
+    def episode_losses(self, episode: Episode) -> dict[str, Tensor]:
+        cfg, query = self.train_cfg, episode.query
+        view = self.view_of(query.path)
+        boxes = in_tokens(np.concatenate([query.boxes_xyxy, query.ignored_xyxy]), query, view)
+        for axis, chance in enumerate(cfg.flips):
+            if torch.rand(()) < chance:
+                view, boxes = view.mirrored(boxes, axis)
+        species = torch.tensor(episode.species, device=self.device)
+        counts = torch.tensor([len(shots) for shots in episode.shots], device=self.device)
+        summaries = self.shots.summaries[np.concatenate(episode.shots)]
+        prototypes = self.attention.build(summaries, torch.repeat_interleave(counts), species)
+        attention = self.attention(view, prototypes)
+
+        places = [episode.species.index(s) if s in episode.species else -1 for s in query.labels]
+        ways = species.new_tensor(places + [-1] * len(query.ignored_xyxy))
+        unsure = view.coverage(boxes[ways < 0]).sum(0).clamp(max=1)
+        suspect = (
+            attention.amax(0).flatten() > cfg.suspect_attention
+        ) * self.attention.incompleteness
+        targets = Targets(boxes[ways >= 0], ways[ways >= 0], (1 - unsure) * (1 - suspect))
+
+        dense = self.rpn_head(view, attention)
+        boxes = self._training_regions(view, dense, targets)
+        centred = self.attention.centred(view.tokens)
+        regions = self.roi_head(
+            view, boxes, attention, dense.context, centred, prototypes.appearance
+        )
+        return self.rpn_head.losses(view, dense, targets) | self.roi_head.losses(
+            view, boxes, regions, targets, cfg
+        )
+
+    def _training_regions(self, view: View, dense: DenseBoxes, targets: Targets) -> Tensor:
+        """Some of the best proposals, and true boxes from slightly to badly off."""
+        count, truth = self.train_cfg.regions // 2, targets.boxes_xyxy
+        proposals, _ = dense.best(count + 2 * len(truth), view.extent)
+        proposals = proposals[torch.randperm(len(proposals))[:count]]
+        truth = truth[torch.randperm(len(truth)).repeat(4)[:count]]
+        sizes = (truth[:, 2:] - truth[:, :2]).repeat(1, 2)
+        noise = torch.randn_like(truth) * (0.03 + 0.2 * torch.rand_like(truth[:, :1]))
+        return torch.cat(
+            [proposals, clip_boxes(truth + sizes * noise.clamp(-0.4, 0.6), view.extent, 0.5)]
+        )

@@ -1,0 +1,34 @@
+"""Read a support set from whatever the user has: labels, reviewed results, or both."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmfs_marine.io.labels import read_labels
+from mmfs_marine.io.labels.names import alike_names
+from mmfs_marine.structures import InputError, LabelledSet
+from mmfs_marine.subsets import join
+from mmfs_marine.survey import is_reviewed, reviewed_supports
+
+Sources = Path | str | Sequence[Path | str]
+
+
+def as_paths(sources: Sources) -> list[Path]:
+    """One source or several."""
+    return [Path(sources)] if isinstance(sources, Path | str) else [Path(s) for s in sources]
+
+
+def read_supports(sources: Sources, images: Path | str | None = None) -> LabelledSet:
+    """Join annotation files, dataset folders and reviewed results, by species name."""
+    folder = Path(images) if images else None
+    supports = join(
+        [
+            reviewed_supports(path)
+            if is_reviewed(path)
+            else read_labels(path, folder, role="supports")
+            for path in as_paths(sources)
+        ]
+    )
+    for problem in alike_names(supports.species):
+        if problem.severity == "error":
+            raise InputError(problem.message)
+    return supports
