@@ -3,12 +3,14 @@ _base_ = ["_base_/runtime.py", "_base_/data.py", "_base_/fast.py"]
 
 model = dict(
     backbone=dict(tokens=1024),
-    cache_megabytes=6000,
+    cache_megabytes=7000,
     frozen_parameters=["appearance"],
 )
 data = dict(
-    train=dict(ways=2, shots=(1, 12), all_present=True, dataset=dict(source="work_dirs/base_set"))
+    train=dict(
+        ways=2, shots=(1, 12), others_present=0.75, dataset=dict(source="work_dirs/base_set")
+    )
 )
 optimizer = dict(type="AdamW", lr=0.002, betas=(0.9, 0.98), weight_decay=0.05)
 lr_config = dict(warmup_iters=100)
-runner = dict(type="IterBasedRunner", max_iters=6000)
+runner = dict(type="IterBasedRunner", max_iters=11000)

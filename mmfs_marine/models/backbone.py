@@ -13,13 +13,15 @@ import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 from torchvision.transforms.functional import normalize
 
+from mmfs_marine.models.precision import HAS_BFLOAT16, reduced_precision
 from mmfs_marine.structures import InputError, Pixels
 
 PATCH = 14
 MAX_ENLARGEMENT = 2.0
+TILE_MARGIN = 3
 
 
 def fit_to_tokens(pixels: Pixels, tokens: int) -> Pixels:
@@ -66,10 +68,30 @@ class FrozenBackbone:
         with torch.device("meta"):
             model = timm.create_model(self.name, dynamic_img_size=True)
         model.load_state_dict(load_file(weights_file(self.name, self.revision)), assign=True)
+        if not torch.cuda.is_available() and HAS_BFLOAT16:
+            for block in model.blocks:
+                block.attn = _PiecewiseAttention(block.attn.bfloat16())
+                block.mlp.bfloat16()
         return model.eval().requires_grad_(False)
 
     def __call__(self, pixels: Pixels, device: torch.device) -> Tensor:
-        """Return blocks x rows x columns x channels, in float16, for whole patches of pixels."""
+        """Return blocks x rows x columns x channels, in float16, for whole patches of pixels.
+
+        A picture well over the token budget goes through in overlapping tiles, so that time and
+        memory grow with its area and no faster.
+        """
+        rows, columns = (side // PATCH for side in pixels.shape[:2])
+        if rows * columns <= 1.7 * self.tokens:
+            return self._cached(pixels, device)
+        axis = int(columns > rows)
+        length = max(rows, columns)
+        half, along = length // 2, pixels.swapaxes(0, axis)
+        tiles = along[: (half + TILE_MARGIN) * PATCH], along[(half - TILE_MARGIN) * PATCH :]
+        first, second = (self(np.ascontiguousarray(t.swapaxes(0, axis)), device) for t in tiles)
+        kept = first.narrow(axis + 1, 0, half), second.narrow(axis + 1, TILE_MARGIN, length - half)
+        return torch.cat(kept, axis + 1)
+
+    def _cached(self, pixels: Pixels, device: torch.device) -> Tensor:
         folder = os.environ.get("MMFS_MARINE_CACHE")
         if not folder:
             return self._compute(pixels, device)
@@ -94,7 +116,23 @@ class FrozenBackbone:
         return torch.cat(maps).permute(0, 2, 3, 1).half().contiguous()
 
 
-def reduced_precision(device: torch.device, enabled: bool = True) -> torch.autocast:
-    """Float16 on CUDA, and bfloat16 where the processor has it: others take five times as long."""
-    native = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, enabled=enabled and native)
+class _PiecewiseAttention(nn.Module):
+    """Self-attention in pieces that fit the processor's cache.
+
+    torch's fused kernel gains nothing from bfloat16 on AMD processors; this is twice as fast.
+    """
+
+    def __init__(self, attention: Any) -> None:
+        super().__init__()
+        self.qkv, self.proj, self.scale = attention.qkv, attention.proj, attention.scale
+        self.heads = attention.num_heads
+
+    def forward(self, tokens: Tensor, **_: Any) -> Tensor:
+        parts = self.qkv(tokens[0]).unflatten(1, (3, self.heads, -1)).permute(1, 2, 0, 3)
+        mixed = [
+            torch.cat([(rows @ keys.T).softmax(1) @ values for rows in queries.split(448)])
+            for queries, keys, values in zip(
+                parts[0] * self.scale, *parts[1:].contiguous(), strict=True
+            )
+        ]
+        return self.proj(torch.cat(mixed, 1))[None]

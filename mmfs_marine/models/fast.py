@@ -1,6 +1,5 @@
 """The `fast` preset: a frozen transformer, and heads that work on similarities."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,12 @@ from mmfs_marine.models.view import View, clip_boxes
 from mmfs_marine.structures import Detections, LabelledPicture, LabelledSet, Pixels
 
 BACKGROUND_TOKENS = 16_000
+CROP_TOKENS = 64
+# A picture gets a close-up where a token would span more pixels than the first of these, and the
+# close-up's tokens span the second. It is for animals under `SMALL_SIDE` tokens of the whole view.
+CLOSE_UP_FROM_PIXELS, CLOSE_UP_PIXELS = 45, 28
+MOST_CLOSE_UP = 9
+SMALL_SIDE = 2.5
 
 
 @dataclass(frozen=True)
@@ -53,53 +58,67 @@ class FastNetwork(Network):
         self._room = cache_megabytes * 2**20
         self._kept: dict[Path, tuple[Tensor, Tensor]] = {}
 
-    def view(self, pixels: Pixels) -> View:
-        """Run the backbone."""
-        resized = fit_to_tokens(pixels, self.backbone.tokens)
+    def view(self, pixels: Pixels, tokens: int | None = None) -> View:
+        """Run the backbone, by default at its token budget."""
+        resized = fit_to_tokens(pixels, tokens or self.backbone.tokens)
         return View(self.backbone(resized, self.device), torch.from_numpy(resized).to(self.device))
 
-    def view_of(self, path: Path) -> View:
-        """Run the backbone on a support picture, once as long as there is room."""
-        if path in self._kept:
-            return View(*self._kept[path])
-        view = self.view(read_picture(path))
+    def view_of(self, picture: LabelledPicture) -> View:
+        """Run the backbone on a support picture, once as long as there is room.
+
+        Its animals come out at the size at which detection will meet them.
+        """
+        if picture.path in self._kept:
+            return View(*self._kept[picture.path])
+        tokens, area = self.backbone.tokens, picture.width * picture.height
+        areas = (picture.boxes_xyxy[:, 2:] - picture.boxes_xyxy[:, :2]).prod(1)
+        if is_crop(picture):
+            tokens = CROP_TOKENS
+        elif len(areas) and np.median(areas) / area * tokens < SMALL_SIDE**2:
+            tokens = self._close_up_tokens(area) or tokens
+        view = self.view(read_picture(picture.path), tokens)
         self._room -= view.features.nbytes + view.pixels.nbytes
         if self._room >= 0:
-            self._kept[path] = (view.features, view.pixels)
+            self._kept[picture.path] = (view.features, view.pixels)
         return view
 
-    def _views(
-        self, pictures: Sequence[LabelledPicture], task: str
-    ) -> Iterator[tuple[LabelledPicture, View]]:
-        for picture in tqdm(pictures, task, unit="picture", disable=None, leave=False):
-            yield picture, self.view_of(picture.path)
+    def _close_up_tokens(self, area: int) -> int | None:
+        """The tokens of a second, closer look at a picture of many more pixels than the budget."""
+        if area / self.backbone.tokens < CLOSE_UP_FROM_PIXELS**2:
+            return None
+        return min(area // CLOSE_UP_PIXELS**2, MOST_CLOSE_UP * self.backbone.tokens)
 
     @torch.no_grad()
-    def learn_supports(self, supports: LabelledSet, empty: Sequence[LabelledPicture] = ()) -> None:
+    def learn_supports(self, supports: LabelledSet) -> None:
         require_supports(supports)
         generator = torch.Generator().manual_seed(0)
-        shots, around, outside = [], [], 0
-        quota = max(BACKGROUND_TOKENS // (len(supports.pictures) + len(empty)), 8)
-        for picture, view in self._views([*supports.pictures, *empty], "Reading supports"):
-            boxes = in_tokens(picture.boxes_xyxy, picture, view)
+        quota = max(BACKGROUND_TOKENS // len(supports.pictures), 8)
+        shots, around, empty, outside = [], [], [], 0
+        for picture in tqdm(
+            supports.pictures, "Supports", unit="picture", disable=None, leave=False
+        ):
+            view = self.view_of(picture)
+            boxes, ignored, rejected = (
+                in_tokens(group, picture, view)
+                for group in (picture.boxes_xyxy, picture.ignored_xyxy, picture.rejected_xyxy)
+            )
             shots.append(shot_tokens(view, boxes))
-            taken = torch.cat([boxes, in_tokens(picture.ignored_xyxy, picture, view)])
-            free = view.tokens[view.coverage(taken, 1.1).sum(0) < 0.3]
-            around.append(free[torch.randperm(len(free), generator=generator)[:quota]].half())
-            outside += len(free)
-        count = len(supports.pictures)
-        labels = torch.from_numpy(np.concatenate([p.labels for p in supports.pictures])).to(
-            self.device
-        )
-        pictures = _owners(shots[:count])
+            free = view.covered(torch.cat([boxes, ignored]), 1.1) < 0.3
+            sure = view.covered(rejected) > 0.5
+            for pool, wanted in ((around, free & ~sure), (empty, free & sure)):
+                drawn = torch.randperm(int(wanted.sum()), generator=generator)[:quota]
+                pool.append(view.tokens[wanted][drawn].half())
+            outside += int((free & ~sure).sum())
+        labels = torch.from_numpy(np.concatenate([p.labels for p in supports.pictures]))
+        labels, pictures = labels.to(self.device), _owners(shots)
         summaries = self.attention.fit(
             torch.cat(shots),
             labels,
             pictures,
-            around=torch.cat(around[:count]),
-            around_pictures=_owners(around[:count]),
+            around=torch.cat(around),
+            around_pictures=_owners(around),
             thinning=outside / max(sum(map(len, around)), 1),
-            empty=torch.cat([around[0][:0], *around[count:]]),
+            empty=torch.cat(empty),
         )
         self.shots = Shots(summaries, labels, pictures)
         self.thresholds = torch.full((len(supports.species),), 0.3, device=self.device)
@@ -128,6 +147,12 @@ class FastNetwork(Network):
         scores = matches * regions.quality.sigmoid()
         keep = nms(boxes, scores, 0.5)
         return boxes[keep], scores[keep], labels[keep]
+
+
+def is_crop(picture: LabelledPicture) -> bool:
+    """Whether the picture is cut to its one animal."""
+    sides = picture.boxes_xyxy[:, 2:] - picture.boxes_xyxy[:, :2]
+    return len(sides) == 1 and bool(sides.prod() > 0.95 * picture.width * picture.height)
 
 
 def in_tokens(boxes_xyxy: np.ndarray, picture: LabelledPicture, view: View) -> Tensor:

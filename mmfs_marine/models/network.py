@@ -1,13 +1,12 @@
 """What every preset's network offers to training and to detection."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from mmfs_marine.models.resizable import ResizableBuffers
-from mmfs_marine.structures import Detections, InputError, LabelledPicture, LabelledSet, Pixels
+from mmfs_marine.structures import Detections, InputError, LabelledSet, Pixels
 
 
 class Network(ResizableBuffers, ABC):
@@ -35,8 +34,8 @@ class Network(ResizableBuffers, ABC):
         self.load_state_dict(weights, strict=False)
 
     @abstractmethod
-    def learn_supports(self, supports: LabelledSet, empty: Sequence[LabelledPicture] = ()) -> None:
-        """Compute the prototypes. `empty` are pictures known to hold no animal."""
+    def learn_supports(self, supports: LabelledSet) -> None:
+        """Compute the prototypes."""
 
     @abstractmethod
     def calibrate(self, supports: LabelledSet) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torchvision.ops import batched_nms, nms, roi_align
 
 from mmfs_marine.io.pictures import read_picture
-from mmfs_marine.models.backbone import reduced_precision, weights_file
+from mmfs_marine.models.backbone import weights_file
 from mmfs_marine.models.network import Network, as_detections, require_supports
 from mmfs_marine.models.paper_heads import (
     REGION_DELTA_SCALES,
@@ -19,8 +19,9 @@ from mmfs_marine.models.paper_heads import (
     MultiRelation,
     apply_deltas,
 )
+from mmfs_marine.models.precision import reduced_precision
 from mmfs_marine.models.resnet_c4 import STRIDE, ResNetC4, frozen_norm_resnet
-from mmfs_marine.structures import Detections, LabelledPicture, LabelledSet, Pixels
+from mmfs_marine.structures import Detections, LabelledSet, Pixels
 
 CONTEXT_PIXELS = 16
 
@@ -102,7 +103,7 @@ class PaperNetwork(Network):
         return for_rpn.mean((2, 3)), for_relations
 
     @torch.no_grad()
-    def learn_supports(self, supports: LabelledSet, empty: Sequence[LabelledPicture] = ()) -> None:
+    def learn_supports(self, supports: LabelledSet) -> None:
         require_supports(supports)
         count = len(supports.species)
         sums = [

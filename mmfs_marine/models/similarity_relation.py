@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmfs_marine.models.precision import reduced_precision
 from mmfs_marine.models.similarity_rpn import CONTEXT_CHANNELS, conv_block
 from mmfs_marine.models.view import NEIGHBOURS, View, scale_boxes
 
@@ -125,12 +126,12 @@ class PatchRelation(nn.Module):
             fine + F.interpolate(self.upward(coarse), scale_factor=2) + outputs[:, 2:, None, None]
         )
         # Every cell votes for where each side lies, in half sizes of the region.
-        weights, offsets = self.vote(fine.relu()).flatten(2).chunk(2, 1)
+        weights, offsets = self.vote(fine.relu()).float().flatten(2).chunk(2, 1)
         positions = place.flatten(2).repeat(1, 2, 1)
         near_side = -2 * (positions - positions.new_tensor([-1, -1, 1, 1])[:, None]).square()
         sides = ((weights + near_side).softmax(2) * (positions + offsets)).sum(2)
         centres = (boxes_xyxy[:, :2] + size / 2).repeat(1, 2)
-        return centres + sides * size.repeat(1, 2) / 2, outputs[:, 0], outputs[:, 1]
+        return centres + sides * size.repeat(1, 2) / 2, *outputs[:, :2].float().T
 
 
 class SimilarityRelation(nn.Module):
@@ -188,8 +189,9 @@ class SimilarityRelation(nn.Module):
                 - 3
             )
         if self.patch is not None:
-            boxes_xyxy, quality, match = self.patch(
-                view, boxes_xyxy, maps[pooled.argmax(1)], context
-            )
+            with reduced_precision(maps.device):
+                boxes_xyxy, quality, match = self.patch(
+                    view, boxes_xyxy, maps[pooled.argmax(1)], context
+                )
             matches = matches + match[:, None]
         return Regions(boxes_xyxy, quality, matches)

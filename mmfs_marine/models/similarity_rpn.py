@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.ops import nms
 
+from mmfs_marine.models.precision import reduced_precision
 from mmfs_marine.models.view import NEIGHBOURS, View, clip_boxes
 
 CONTEXT_CHANNELS = 16
@@ -62,14 +63,14 @@ class SimilarityRPN(nn.Module):
         strongest = attention.amax(0).clamp(-0.2, 1.5) * self.attention
         nearby = F.max_pool2d(strongest[None], 7, 1, 3)[0].clamp(min=0.15)
         support = torch.stack([2 * strongest, strongest / nearby, torch.ones_like(strongest)])
-        filtered = view.contrasts[-1] * (0.5 + strongest[..., None])
-        hidden = (
-            self.similarity(view.neighbour_similarities.flatten(0, 2)[None] * 2 - 0.7)
-            + self.support(support[None])
-            + self.appearance(filtered).permute(2, 0, 1)
-        )
-        for block in self.trunk:
-            hidden = hidden + block(hidden)
+        with reduced_precision(attention.device):
+            hidden = (
+                self.similarity(view.neighbour_similarities.flatten(0, 2)[None] * 2 - 0.7)
+                + self.support(support[None])
+                + self.appearance(view.contrasts[-1]).permute(2, 0, 1) * (0.5 + strongest)
+            ).contiguous(memory_format=torch.channels_last)
+            for block in self.trunk:
+                hidden = hidden + block(hidden)
         outputs = self.predict(hidden)[0].flatten(1).T  # HW x 5
         reach = outputs[:, 1:].clamp(max=5).exp()
         centres = token_centres(view)

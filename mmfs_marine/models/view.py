@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmfs_marine.models.precision import product_dtype
+
 NEIGHBOURS = (-4, -2, -1, 0, 1, 2, 4)
 
 
@@ -36,8 +38,10 @@ class View:
     @cached_property
     def contrasts(self) -> Tensor:
         """How each token differs from the picture's mean, at unit length, L x H x W x D."""
-        features = self.features.float()
-        return F.normalize(features - features.mean((1, 2), keepdim=True), dim=-1)
+        features = self.features.to(torch.float32, copy=True)
+        features -= features.mean((1, 2), keepdim=True)
+        features /= features.norm(dim=-1, keepdim=True) + 1e-6
+        return features.to(product_dtype(features.device))
 
     @cached_property
     def neighbour_similarities(self) -> Tensor:
@@ -62,6 +66,10 @@ class View:
                 (torch.minimum(high, starts + 1) - torch.maximum(low, starts)).clamp(min=0)
             )
         return (spans[0][:, :, None] * spans[1][:, None]).flatten(1)
+
+    def covered(self, boxes_xyxy: Tensor, scale: float = 1.0) -> Tensor:
+        """About how much of each token lies in any of the boxes; HW."""
+        return self.coverage(boxes_xyxy, scale).sum(0).clamp(max=1)
 
     def centre_weights(self, boxes_xyxy: Tensor) -> Tensor:
         """Pooling weights that favour a box's middle, where its animal is; N x HW, rows sum to 1."""

@@ -37,7 +37,7 @@ class MarineEpisodes(QueryAwareDataset):
         dataset: The config of a `MarineDataset`.
         ways: Species in an episode, or None for all. Absent ones are preferred as negatives.
         shots: Supports of a species: at most this many, a range to draw from, or None for all.
-        all_present: Add every other species that is in the query.
+        others_present: The chance with which each other species in the query joins as a way.
         seed: By default drawn from the run's seed.
     """
 
@@ -46,7 +46,7 @@ class MarineEpisodes(QueryAwareDataset):
         dataset: dict[str, Any],
         ways: int | None = 2,
         shots: int | Sequence[int] | None = None,
-        all_present: bool = False,
+        others_present: float = 0,
         seed: int | None = None,
     ) -> None:
         self.query_dataset = self.support_dataset = build_dataset(
@@ -54,7 +54,7 @@ class MarineEpisodes(QueryAwareDataset):
         )
         self.supports = self.query_dataset.labelled
         require_supports(self.supports)
-        self.CLASSES, self.all_present = self.supports.species, all_present
+        self.CLASSES, self.others_present = self.supports.species, others_present
         self.ways, self.shots = ways or len(self.CLASSES), shots
         self.seed = int(np.random.randint(2**31)) if seed is None else seed
         self.flag = np.zeros(EPISODES, np.uint8)
@@ -77,8 +77,7 @@ class MarineEpisodes(QueryAwareDataset):
         present = rng.permutation(np.unique(query.labels)).tolist()
         absent = rng.permutation(np.setdiff1d(np.arange(len(self.CLASSES)), present)).tolist()
         species = [*present[:1], *absent, *present[1:]][: self.ways]
-        if self.all_present:
-            species += [label for label in present if label not in species]
+        species += [s for s in present if s not in species and rng.random() < self.others_present]
         shots = [self._draw_shots(label, place, rng) for label in species]
         # mmdet's transforms draw from NumPy's global generator.
         outside = np.random.get_state()

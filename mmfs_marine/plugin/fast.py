@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from mmfs_marine.models.build import SHIPPED_WEIGHTS
-from mmfs_marine.models.fast import FastNetwork, in_tokens
+from mmfs_marine.models.fast import FastNetwork, in_tokens, is_crop
 from mmfs_marine.models.pairs import contrastive_pairs
 from mmfs_marine.models.similarity_relation import Regions, SimilarityRelation
 from mmfs_marine.models.similarity_rpn import DenseBoxes, SimilarityRPN, token_centres
@@ -131,8 +131,11 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
 
     def episode_losses(self, episode: Episode) -> dict[str, Tensor]:
         cfg, query = self.train_cfg, episode.query
-        view = self.view_of(query.path)
-        boxes = in_tokens(np.concatenate([query.boxes_xyxy, query.ignored_xyxy]), query, view)
+        view, groups = (
+            self.view_of(query),
+            (query.boxes_xyxy, query.ignored_xyxy, query.rejected_xyxy),
+        )
+        boxes = in_tokens(np.concatenate(groups), query, view)
         for axis, chance in enumerate(cfg.flips):
             if torch.rand(()) < chance:
                 view, boxes = view.mirrored(boxes, axis)
@@ -142,13 +145,12 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
         prototypes = self.attention.build(summaries, torch.repeat_interleave(counts), species)
         attention = self.attention(view, prototypes)
 
+        animals, ignored, rejected = boxes.split([len(group) for group in groups])
         places = [episode.species.index(s) if s in episode.species else -1 for s in query.labels]
-        ways = species.new_tensor(places + [-1] * len(query.ignored_xyxy))
-        unsure = view.coverage(boxes[ways < 0]).sum(0).clamp(max=1)
-        suspect = (
-            attention.amax(0).flatten() > cfg.suspect_attention
-        ) * self.attention.incompleteness
-        targets = Targets(boxes[ways >= 0], ways[ways >= 0], (1 - unsure) * (1 - suspect))
+        ways = species.new_tensor(places)
+        suspect = attention.amax(0).flatten() > cfg.suspect_attention
+        trust = (1 - suspect * self.attention.incompleteness).maximum(view.covered(rejected))
+        targets = Targets(animals[ways >= 0], ways[ways >= 0], trust * (1 - view.covered(ignored)))
 
         dense = self.rpn_head(view, attention)
         boxes = self._training_regions(view, dense, targets)
@@ -156,9 +158,10 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
         regions = self.roi_head(
             view, boxes, attention, dense.context, centred, prototypes.appearance
         )
-        return self.rpn_head.losses(view, dense, targets) | self.roi_head.losses(
-            view, boxes, regions, targets, cfg
-        )
+        losses = self.rpn_head.losses(view, dense, targets)
+        losses |= self.roi_head.losses(view, boxes, regions, targets, cfg)
+        # A tight crop would teach that every animal fills its picture.
+        return {name: value * (not is_crop(query)) for name, value in losses.items()}
 
     def _training_regions(self, view: View, dense: DenseBoxes, targets: Targets) -> Tensor:
         """Some of the best proposals, and true boxes from slightly to badly off."""

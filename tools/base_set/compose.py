@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -85,8 +86,8 @@ class Scene:
 def collage(sources: list[LabelledSet], rng: np.random.Generator) -> Scene:
     """Real pictures side by side, so that their animals come at many sizes."""
     scene = Scene()
-    source = sources[int(rng.random() < 0.4)]
-    rows = rng.choice([1, 1, 1, 2]) if source is sources[1] else rng.choice([2, 3, 3, 4, 5])
+    source = sources[int(rng.random() < 0.55)]
+    rows = rng.choice([1, 1, 1, 2]) if source is sources[1] else rng.choice([1, 2, 2, 3, 3, 4])
     for top, bottom in _spans(rows, rng):
         for left, right in _spans(max(rows - rng.integers(2), 1), rng):
             zoom = rng.uniform(1, 1.8) if rows == 1 else 1
@@ -97,7 +98,7 @@ def collage(sources: list[LabelledSet], rng: np.random.Generator) -> Scene:
 def _spans(count: int, rng: np.random.Generator) -> list[tuple[int, int]]:
     cuts = np.r_[0, rng.uniform(0.7, 1.3, count).cumsum()]
     cuts = (cuts / cuts[-1] * SIDE).round().astype(int).tolist()
-    return list(zip(cuts[:-1], cuts[1:], strict=True))
+    return list(pairwise(cuts))
 
 
 def crowd(
@@ -116,10 +117,10 @@ def crowd(
         source = sources[int(rng.random() < 0.25)]
         scene.show(source, (0, 0, SIDE, SIDE), rng.uniform(1, 1.4), rng)
     for _ in range(rng.integers(2, 5)):
-        pool = pools[rng.choice(3, p=[0.4, 0.2, 0.4])]
+        pool = pools[rng.choice(3, p=[0.35, 0.35, 0.3])]
         species = rng.choice(sorted(pool))
         makers = rng.choice(np.array(pool[species]), rng.integers(1, 5))
-        typical = np.exp(rng.uniform(np.log(28), np.log(130)))
+        typical = np.exp(rng.uniform(np.log(24), np.log(140)))
         heading, centre = rng.normal(0, 40), rng.uniform(0.1, 0.9, 2) * SIDE
         spread = typical * rng.choice([0.8, 1.3, 3])
         for _ in range(rng.integers(1, 3 + int(380 / typical))):
@@ -173,16 +174,13 @@ def _always(cut_out: Image.Image) -> Maker:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds fish_families/ and coco100/")
+    parser.add_argument("--fish", type=Path, required=True, help="the Fish set's train folder")
+    parser.add_argument("--coco", type=Path, nargs=2, required=True, metavar=("JSON", "PICTURES"))
     parser.add_argument("--cut-outs", type=Path, required=True, help="written by cut_out.py")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--scenes", type=int, default=1000)
+    parser.add_argument("--scenes", type=int, default=2000)
     args = parser.parse_args()
-    coco = (
-        args.data / "coco100/annotations/instances_train2017.json",
-        args.data / "coco100/train2017",
-    )
-    sources = [read_labels(args.data / "fish_families/train"), read_labels(*coco)]
+    sources = [read_labels(args.fish), read_labels(*args.coco)]
     backdrops = [mostly_background(source) for source in sources]
     fishes = defaultdict(list)
     for path in find_files(args.cut_outs, {".png"}):
@@ -190,7 +188,7 @@ def main() -> None:
     synthetic: dict[str, list[Maker]] = {
         f"synthetic {seed}": [partial(draw_creature, seed)] for seed in range(SYNTHETIC_SPECIES)
     }
-    pools = [fishes, coco_cut_outs(*coco), synthetic]
+    pools = [fishes, coco_cut_outs(*args.coco), synthetic]
 
     args.out.mkdir(parents=True, exist_ok=True)
     images: list[dict] = []
@@ -198,7 +196,7 @@ def main() -> None:
     ids: dict[str, int] = {}
     for index in trange(args.scenes):
         rng = np.random.default_rng(index)
-        scene = collage(sources, rng) if rng.random() < 0.4 else crowd(backdrops, pools, rng)
+        scene = collage(sources, rng) if rng.random() < 0.45 else crowd(backdrops, pools, rng)
         picture = under_water(scene.picture, rng) if rng.random() < 0.6 else scene.picture
         picture.save(args.out / f"{index:05}.jpg", quality=int(rng.integers(60, 95)))
         images.append({"id": index, "file_name": f"{index:05}.jpg", "width": SIDE, "height": SIDE})

@@ -16,6 +16,7 @@ from transformers import SamModel, SamProcessor
 
 from mmfs_marine.io.labels import read_labels
 from mmfs_marine.io.pictures import read_picture
+from mmfs_marine.models.precision import reduced_precision
 from mmfs_marine.structures import LabelledSet
 
 SAM = "facebook/sam-vit-base"
@@ -61,7 +62,9 @@ def main() -> None:
             sheet.paste(crop, corner)
             boxes.append((box + corner * 2).tolist())
         inputs = processor(sheet, input_boxes=[boxes], return_tensors="pt")
-        logits = model(**inputs, multimask_output=False).pred_masks[0]
+        with reduced_precision(model.device):
+            embeddings = model.get_image_embeddings(inputs.pop("pixel_values")).float()
+        logits = model(**inputs, image_embeddings=embeddings, multimask_output=False).pred_masks[0]
         masks = torch.nn.functional.interpolate(logits, SHEET, mode="bilinear")[:, 0] > 0
         for index, (mask, box, (species, _, _)) in enumerate(zip(masks, boxes, batch, strict=True)):
             alpha = Image.fromarray(mask.numpy()).convert("L")
