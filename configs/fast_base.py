@@ -1,8 +1,9 @@
-# Trains the shipped heads on the scenes of tools/base_set; see docs/model_card.md.
+# Trains the shipped heads on the scenes of tools/synthetic/base_set.py; see docs/model_card.md.
 _base_ = ["_base_/runtime.py", "_base_/data.py", "_base_/fast.py"]
 
 model = dict(
     backbone=dict(tokens=1024),
+    train_cfg=dict(query_background=(0.01, 1)),
     cache_megabytes=7000,
     frozen_parameters=["appearance"],
 )
@@ -13,4 +14,4 @@ data = dict(
 )
 optimizer = dict(type="AdamW", lr=0.002, betas=(0.9, 0.98), weight_decay=0.05)
 lr_config = dict(warmup_iters=100)
-runner = dict(type="IterBasedRunner", max_iters=11000)
+runner = dict(type="IterBasedRunner", max_iters=15000)

@@ -1,5 +1,5 @@
 # The paper's schedule, for 8 pictures a step. Set data.train.dataset.source to your base species.
-_base_ = ["_base_/runtime.py", "_base_/data.py", "_base_/paper.py"]
+_base_ = ["_base_/runtime.py", "_base_/paper.py"]
 
 model = dict(pretrained=True)
 optimizer = dict(lr=0.004)

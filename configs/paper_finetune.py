@@ -1,5 +1,5 @@
 # Set load_from to a checkpoint of paper_base.py or of MMFewShot's Attention-RPN.
-_base_ = ["_base_/runtime.py", "_base_/data.py", "_base_/paper.py"]
+_base_ = ["_base_/runtime.py", "_base_/paper.py"]
 
 model = dict(frozen_parameters=["backbone"])
 load_from = "work_dirs/paper_base/latest.pth"

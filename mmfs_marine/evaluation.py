@@ -67,7 +67,7 @@ def evaluate(
 
 
 def require_common_species(labelled: Sequence[str], fitted: Sequence[str], where: object) -> None:
-    """Refuse a test set on which the model would score nothing, or lose a species to its spelling."""
+    """Refuse a test set that shares no species with the model, or spells one differently."""
     clashes = [
         p.message
         for p in alike_names([*dict.fromkeys([*fitted, *labelled])])
@@ -75,8 +75,8 @@ def require_common_species(labelled: Sequence[str], fitted: Sequence[str], where
     ]
     if clashes or not set(labelled) & set(fitted):
         raise InputError(
-            f"{where} has the species {', '.join(labelled)}, and the model has {', '.join(fitted)}. "
-            "Spell the names the same way in both."
+            f"{where} has the species {', '.join(labelled)}, and the model has "
+            f"{', '.join(fitted)}. Spell the names the same way in both."
         )
 
 
@@ -131,6 +131,7 @@ def _as_coco(truth: LabelledSet, found: Sequence[Detections] | None = None) -> C
     """The labels, or else `found`, as pycocotools holds them."""
     annotations: list[dict[str, Any]] = []
     for index, picture in enumerate(truth.pictures):
+        groups: list[tuple[np.ndarray, np.ndarray, np.ndarray | None, int]]
         if found is None:
             groups = [
                 (picture.boxes_xyxy, picture.labels, None, 0),

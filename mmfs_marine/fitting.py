@@ -1,64 +1,95 @@
 """From supports to a model file."""
 
 import tempfile
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 from safetensors.torch import load_file
+from tqdm import tqdm
 
 from mmfs_marine.detector import best_device
 from mmfs_marine.io.checkpoints import read_checkpoint
 from mmfs_marine.io.model_file import ModelFile, read_model_file
-from mmfs_marine.io.pictures import fingerprint
+from mmfs_marine.io.pictures import fingerprint, read_picture
 from mmfs_marine.models.build import SHIPPED_WEIGHTS, build_network, for_detection
-from mmfs_marine.structures import InputError
-from mmfs_marine.supports import Sources, as_paths, read_supports
+from mmfs_marine.models.network import Network
+from mmfs_marine.structures import InputError, LabelledPicture, LabelledSet
+from mmfs_marine.subsets import with_guesses
+from mmfs_marine.supports import Sources, read_supports
+from mmfs_marine.survey.sampling import as_empty, sample_frames
 
 PRESETS = ("fast", "paper")
+GUESS_SCORES = (0.15, 0.45)
+"""In unlabelled footage, the scores from which a detection is ignored and is taken as a box."""
 
 
 def fit(
     supports: Sources,
     out: Path | str,
     *,
-    images: Path | None = None,
+    images: Path | str | None = None,
     preset: str = "fast",
     steps: int | None = None,
     seed: int = 0,
     base: Path | None = None,
+    background: Path | None = None,
+    unlabelled: Path | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> tuple[str, ...]:
     """Write a model file and return its species.
 
-    `steps` of fine-tuning, by default the preset's, run in MMFewShot's runner; 0 needs no host.
-    `base` is a base-trained checkpoint to start from, which `paper` needs.
+    Args:
+        steps: Of fine-tuning in MMFewShot's runner, by default the preset's. 0 needs no host.
+        base: A base-trained checkpoint to start from, which `paper` needs.
+        background: A folder of pictures or video that show none of the species.
+        unlabelled: A folder of the site's footage, in which the model finds more supports.
+        options: Changes to the preset's config, with dotted keys.
     """
     out = Path(out)
     if preset not in PRESETS:
-        raise InputError(f"There is no preset {preset!r}. Choose {' or '.join(PRESETS)}.")
+        raise InputError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     if min(steps or 0, seed) < 0:
         raise InputError("The steps and the seed must be 0 or more.")
     _check_destination(out)
     config = Path(str(files("mmfs_marine.configs") / f"{preset}_finetune.py"))
-    model = Config.fromfile(config, import_custom_modules=False).to_dict()["model"]
+    cfg = Config.fromfile(config, import_custom_modules=False)
+    cfg.merge_from_dict(dict(options or {}))
+    model = cfg.to_dict()["model"]
     if not (base or model.get("base_weights")):
         raise InputError(
             f"The {preset} preset ships no weights. Pass --base with an Attention-RPN checkpoint "
             f"from MMFewShot, or one trained by configs/{preset}_base.py."
         )
-    if steps == 0:
-        fitted = _without_training(model, supports, images, base)
-    else:
-        if base:  # The runner would go on with random weights where a checkpoint does not fit.
-            build_network(model).start_from(read_checkpoint(base), base)
-        overrides = {
-            "data.train.dataset.source": [str(path) for path in as_paths(supports)],
-            "data.train.dataset.images": images and str(images),
-            "load_from": base and str(base),
-            "seed": seed,
-        }
-        fitted = _with_training(config, overrides | ({"runner.max_iters": steps} if steps else {}))
+    labelled, network = read_supports(supports, images), build_network(model).eval()
+    weights = read_checkpoint(base) if base else load_file(SHIPPED_WEIGHTS / model["base_weights"])
+    network.start_from(weights, base)
+    network.to(best_device())
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        if background:
+            frames = map(as_empty, sample_frames(background, Path(scratch, "background")))
+            labelled = LabelledSet(labelled.species, (*labelled.pictures, *frames))
+        if unlabelled:
+            footage = sample_frames(unlabelled, Path(scratch, "unlabelled"))
+            labelled = _with_model_labels(network, labelled, footage)
+        if steps == 0:
+            network.learn_supports(labelled)
+            network.calibrate(labelled)
+            marks = tuple(fingerprint(picture.path) for picture in labelled.pictures)
+            fitted = ModelFile(labelled.species, for_detection(model), marks, network.state_dict())
+        else:
+            overrides = {
+                **(options or {}),
+                "data.train.dataset.source": labelled,
+                "load_from": base and str(base),
+                "runner.max_iters": steps or cfg.runner.max_iters,
+                "seed": seed,
+                "work_dir": scratch,
+            }
+            fitted = _train(config, overrides)
     fitted.write(out)
     return fitted.species
 
@@ -76,19 +107,20 @@ def _check_destination(out: Path) -> None:
     tempfile.TemporaryFile(dir=out.parent).close()
 
 
-def _without_training(
-    model: dict[str, Any], sources: Sources, images: Path | None, base: Path | None
-) -> ModelFile:
-    supports, network = read_supports(sources, images), build_network(model).eval()
-    weights = read_checkpoint(base) if base else load_file(SHIPPED_WEIGHTS / model["base_weights"])
-    network.start_from(weights, base)
-    network.to(best_device()).learn_supports(supports)
-    network.calibrate(supports)
-    fingerprints = tuple(fingerprint(picture.path) for picture in supports.pictures)
-    return ModelFile(supports.species, for_detection(model), fingerprints, network.state_dict())
+def _with_model_labels(
+    network: Network, supports: LabelledSet, footage: Iterable[LabelledPicture]
+) -> LabelledSet:
+    """Add the frames in which the supports' model is sure of an animal."""
+    network.learn_supports(supports)
+    known, added = {fingerprint(picture.path) for picture in supports.pictures}, []
+    for frame in tqdm(footage, "Looking at the footage", unit="frame", disable=None, leave=False):
+        if fingerprint(frame.path) not in known:
+            found = network.detect(read_picture(frame.path))
+            added.append(with_guesses(frame, found, *GUESS_SCORES))
+    return LabelledSet(supports.species, (*supports.pictures, *(p for p in added if len(p.labels))))
 
 
-def _with_training(config: Path, overrides: dict[str, Any]) -> ModelFile:
+def _train(config: Path, overrides: dict[str, Any]) -> ModelFile:
     from mmfs_marine.plugin.hooks import MODEL_FILE
     from mmfs_marine.plugin.runs import read_config, train
 
@@ -96,6 +128,5 @@ def _with_training(config: Path, overrides: dict[str, Any]) -> ModelFile:
     cfg.log_level = "ERROR"
     cfg.checkpoint_config.update(interval=-1, save_last=False)
     cfg.custom_hooks.append({"type": "ProgressHook"})
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cfg.work_dir:
-        train(cfg, validate=False)
-        return read_model_file(Path(cfg.work_dir, MODEL_FILE))
+    train(cfg, validate=False)
+    return read_model_file(Path(cfg.work_dir, MODEL_FILE))

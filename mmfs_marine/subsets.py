@@ -1,4 +1,4 @@
-"""Choose species and shots from labelled sets, and join sets. Species go by name, never by place."""
+"""Choose species and shots from labelled sets, and join sets. Species go by name."""
 
 import difflib
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mmfs_marine.structures import InputError, LabelledPicture, LabelledSet
+from mmfs_marine.structures import Detections, InputError, LabelledPicture, LabelledSet
 
 
 def require_species(dataset: LabelledSet, names: Sequence[str], where: object) -> None:
@@ -24,7 +24,7 @@ def require_species(dataset: LabelledSet, names: Sequence[str], where: object) -
 
 
 def with_species(dataset: LabelledSet, names: Sequence[str]) -> LabelledSet:
-    """Number the labels by `names`. Animals of other species become ignored regions, labelled -1."""
+    """Number the labels by `names`. Other species become ignored regions, labelled -1."""
     places = {name: place for place, name in enumerate(names)}
     renumber = np.array([places.get(name, -1) for name in dataset.species] + [-1], np.int64)
     pictures = []
@@ -49,8 +49,23 @@ def keep_boxes(picture: LabelledPicture, keep: NDArray[np.bool_]) -> LabelledPic
     )
 
 
+def with_guesses(
+    picture: LabelledPicture, found: Detections, doubtful: float, sure: float
+) -> LabelledPicture:
+    """Add detections that score `sure` as boxes, and those from `doubtful` as ignored regions."""
+    taken = found[found.scores >= sure]
+    ignored = found[(found.scores >= doubtful) & (found.scores < sure)]
+    return replace(
+        picture,
+        boxes_xyxy=np.concatenate([picture.boxes_xyxy, taken.boxes_xyxy]),
+        labels=np.concatenate([picture.labels, taken.labels]),
+        ignored_xyxy=np.concatenate([picture.ignored_xyxy, ignored.boxes_xyxy]),
+        ignored_labels=np.concatenate([picture.ignored_labels, ignored.labels]),
+    )
+
+
 def draw_shots(dataset: LabelledSet, shots: int, seed: int) -> LabelledSet:
-    """Keep `shots` boxes of each species, or all it has. One seed's smaller draws lie in its larger."""
+    """Keep `shots` boxes of each species, or all it has. A seed's draws are nested."""
     labels = np.concatenate([picture.labels for picture in dataset.pictures])
     order = np.random.default_rng(seed).permutation(len(labels))
     drawn = np.zeros(len(labels), bool)

@@ -9,23 +9,20 @@ from mmfs_marine.structures import InputError, LabelledSet
 from mmfs_marine.subsets import join
 from mmfs_marine.survey import is_reviewed, reviewed_supports
 
-Sources = Path | str | Sequence[Path | str]
-
-
-def as_paths(sources: Sources) -> list[Path]:
-    """One source or several."""
-    return [Path(sources)] if isinstance(sources, Path | str) else [Path(s) for s in sources]
+Sources = Path | str | Sequence[Path | str] | LabelledSet
 
 
 def read_supports(sources: Sources, images: Path | str | None = None) -> LabelledSet:
     """Join annotation files, dataset folders and reviewed results, by species name."""
+    if isinstance(sources, LabelledSet):
+        return sources
     folder = Path(images) if images else None
     supports = join(
         [
             reviewed_supports(path)
             if is_reviewed(path)
             else read_labels(path, folder, role="supports")
-            for path in as_paths(sources)
+            for path in map(Path, [sources] if isinstance(sources, Path | str) else sources)
         ]
     )
     for problem in alike_names(supports.species):

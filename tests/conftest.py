@@ -16,3 +16,11 @@ def real_data():
     folder = Path(os.environ["MMFS_MARINE_DATA"])
     assert folder.is_dir(), f"MMFS_MARINE_DATA names {folder}, which is missing"
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def feature_cache(tmp_path_factory):
+    """The real backbone sees each picture once in a test run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MMFS_MARINE_CACHE", str(tmp_path_factory.mktemp("features")))
+        yield

@@ -21,8 +21,9 @@ model = dict(
         ratio=(1, 2, 1, 0),
         regions=32,
         flips=(0.5, 0.3),  # the chances of left to right, and of upside down
-        suspect_attention=0.15,
+        suspect_attention=0.4,
+        suspect_scores=(0.2, 0.5),
     ),
-    test_cfg=dict(proposals=100, refinements=2),
+    test_cfg=dict(proposals=100, refinements=2, part_penalty=0.5),
 )
 lr_config = dict(policy="CosineAnnealing", min_lr_ratio=0.02, warmup="linear", warmup_iters=20)

@@ -1,3 +1,5 @@
+_base_ = "data.py"
+
 _assigner = dict(type="MaxIoUAssigner", ignore_iof_thr=0.5)
 _sampler = dict(type="RandomSampler", pos_fraction=0.5)
 model = dict(

@@ -17,6 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--images", type=Path, metavar="DIR", help="the pictures, if they are not by the labels")
     add("--preset", default="fast", metavar="NAME", help="fast (the default) or paper")
     add("--steps", type=int, metavar="N", help="of fine-tuning; 0 needs no MMFewShot")
+    add("--background", type=Path, metavar="DIR", help="footage that shows none of the species")
+    add("--unlabelled", type=Path, metavar="DIR", help="footage of the site, to learn more from")
     add("--seed", type=int, default=0, metavar="N")
     add("--base", type=Path, metavar="FILE.pth", help="a base-trained checkpoint to start from")
 
@@ -24,6 +26,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from mmfs_marine.fitting import fit
 
-    options = {key: getattr(args, key) for key in ("images", "preset", "steps", "seed", "base")}
-    species = fit(args.supports, args.out, **options)
+    species = fit(**{key: value for key, value in vars(args).items() if key != "run"})
     print(f"Wrote {args.out}, which finds: {', '.join(species)}")

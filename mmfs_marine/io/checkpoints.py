@@ -14,7 +14,8 @@ from mmfs_marine.structures import InputError
 def allow_mmfewshot_metadata() -> None:
     """Let weights-only loading accept the arrays and config entries in MMFewShot's metadata."""
     rebuilders = [np.zeros(0).__reduce__()[0], np.float64(0).__reduce__()[0]]
-    allowed: list[Any] = [np.ndarray, np.dtype, (OrderedDict, "mmcv.utils.config.ConfigDict")]
+    allowed: list[Any] = [np.ndarray, np.dtype, bytes]
+    allowed.append((OrderedDict, "mmcv.utils.config.ConfigDict"))
     allowed += [type(np.dtype(kind)) for kind in ("float32", "float64", "int32", "int64")]
     for package in ("numpy.core", "numpy._core"):
         allowed += [(f, f"{package}.multiarray.{f.__name__}") for f in rebuilders if callable(f)]

@@ -44,8 +44,6 @@ class SupportAttention(ResizableBuffers):
     mean: Tensor
     landmarks: Tensor
     whitening: Tensor
-    unlabelled: Tensor
-    incompleteness: Tensor
     filters: Tensor
     appearance: Tensor
 
@@ -54,10 +52,8 @@ class SupportAttention(ResizableBuffers):
         self.sharpness, self.ridge = sharpness, ridge
         # Background from base training, which is all there is when the supports are tight crops.
         self.register_buffer("generic_background", torch.zeros(0, channels, dtype=torch.half))
-        for name in ("mean", "landmarks", "whitening", "unlabelled", "filters", "appearance"):
+        for name in ("mean", "landmarks", "whitening", "filters", "appearance"):
             self.register_buffer(name, torch.zeros(0))
-        # From 0, where every animal in the support pictures has a box, to 1, where few have.
-        self.register_buffer("incompleteness", torch.zeros(()))
 
     @property
     def prototypes(self) -> Prototypes:
@@ -89,109 +85,60 @@ class SupportAttention(ResizableBuffers):
             ]
         )
 
-    def build(self, summaries: Tensor, ways: Tensor, species: Tensor) -> Prototypes:
-        """Make prototypes from summarised boxes; `ways` gives each box's place in `species`."""
-        shares = F.normalize(F.one_hot(ways, len(species)).float(), p=1, dim=0)
-        means = shares.T @ summaries
+    def build(
+        self, summaries: Tensor, ways: Tensor, count: int, against: Tensor | None = None
+    ) -> Prototypes:
+        """Make `count` prototypes from summarised boxes, of which `ways` says whose they are.
+
+        `against` are weighted descriptions of further background for the filters to suppress.
+        """
+        means = F.normalize(F.one_hot(ways, count).float(), p=1, dim=0).T @ summaries
         described, appearance = means[:, : len(self.landmarks)], means[:, len(self.landmarks) :]
-        described = described.lerp(self.unlabelled[species], self.incompleteness / 2)
-        whitened = described @ self.whitening
-        filters = whitened @ self.whitening.T / whitened.square().sum(1, keepdim=True)
+        whitened = direction = described @ self.whitening
+        if against is not None:  # Woodbury's identity adds them to the scatter.
+            extra = against @ self.whitening
+            gram = extra @ extra.T + torch.eye(len(extra), device=extra.device)
+            direction = whitened - whitened @ extra.T @ torch.linalg.solve(gram, extra)
+        filters = direction @ self.whitening.T / (direction * whitened).sum(1, keepdim=True)
         return Prototypes(filters, F.normalize(appearance, dim=1))
 
     @torch.no_grad()
-    def fit(
-        self,
-        shots: Tensor,
-        labels: Tensor,
-        pictures: Tensor,
-        around: Tensor,
-        around_pictures: Tensor,
-        thinning: float,
-        empty: Tensor,
-    ) -> Tensor:
-        """Learn the site and its species; return the summaries of `shots`.
+    def fit(self, shots: Tensor, labels: Tensor, background: Tensor, doubt: float) -> Tensor:
+        """Learn the site and its species; return the summaries of `shots` (B x K x D).
 
-        `shots` (B x K x D) have a label and the index of their picture. `around` is a sample, one
-        in `thinning`, of the tokens outside every box, where unlabelled animals may hide.
-        `empty` are tokens known to be background.
+        `doubt`, from 0 to 1, is how likely the `background` tokens are to include animals. A
+        larger ridge then keeps the filters from learning to suppress them.
         """
         generator = torch.Generator().manual_seed(0)
         count = int(labels.max()) + 1
-        safe = torch.cat([empty, self.generic_background]).float()
         some = _sample_each(labels, max(MOST_SHOTS // count, 8), generator)
-        animals = shots[some].float()
-        self.mean = torch.cat([around.float(), safe, animals.mean(1)]).mean(0)
-        exemplars, members = self.centred(animals.mean(1)), F.one_hot(labels[some], count).float()
-        animals, around_centred = self.centred(animals), self.centred(around)
+        animals, members = shots[some].float(), F.one_hot(labels[some], count).float()
+        background = torch.cat([background, self.generic_background]).float()
+        self.mean = torch.cat([background, animals.mean(1)]).mean(0)
+        exemplars, background = self.centred(animals.mean(1)), self.centred(background)
+        animals = self.centred(animals.flatten(0, 1))
 
-        hidden = _hidden_animals(
-            exemplars, animals, members, pictures[some], around_centred, around_pictures
-        )
-        # A species that fills `share` of the sample, against boxes of about K tokens each.
-        ratios = hidden.gt(0).sum(0) * thinning / (labels.bincount() * TOKENS_PER_SHOT)
-        self.incompleteness = (ratios.median() / 2 - 0.25).clamp(0, 1)
-        suspect = hidden.gt(0).any(1) & (self.incompleteness > 0)
-        background = torch.cat([around_centred[~suspect], self.centred(safe)])
-
-        each = max(256 // count, 2)
+        each = min(max(256 // count, 2), 32)
         self.landmarks = torch.cat(
-            [_cluster(exemplars[members[:, s] > 0], min(each, 32), generator) for s in range(count)]
-            + [_cluster(pool, 128, generator) for pool in (animals.flatten(0, 1), background)]
+            [_cluster(exemplars[own > 0], each, generator) for own in members.T]
+            + [_cluster(pool, 128, generator) for pool in (animals, background)]
         )
         # Ridge regression in the kernel's own norm, with every species weighing the same.
-        weights = (members / members.sum(0)).mean(1).repeat_interleave(
-            TOKENS_PER_SHOT
-        ) / TOKENS_PER_SHOT
-        foreground = (self._kernel(animals.flatten(0, 1)) * weights[:, None].sqrt()).double()
+        weights = (members / members.sum(0)).mean(1) / TOKENS_PER_SHOT
+        weights = weights.repeat_interleave(TOKENS_PER_SHOT)[:, None].sqrt()
+        foreground = (self._kernel(animals) * weights).double()
         scatter = 0.3 * foreground.T @ foreground
         for part in background.split(4096):
             described = self._kernel(part).double()
             scatter += described.T @ described / len(background)
         prior = self._kernel(self.landmarks) + 0.01 * torch.eye(len(scatter), device=scatter.device)
-        scatter += self.ridge * (1 + 10 * self.incompleteness) * prior
+        scatter += self.ridge * (1 + 25 * doubt + 100 / len(labels)) * prior
         self.whitening = torch.linalg.inv(torch.linalg.cholesky(scatter)).T.float().contiguous()
 
         summaries = self.summarise(shots)
-        labelled = members.T @ summaries[some, : len(self.landmarks)] / members.sum(0)[:, None]
-        likeliest = hidden.eq(2).float()
-        self.unlabelled = (likeliest.T @ self._kernel(around_centred) + labelled) / (
-            likeliest.sum(0)[:, None] + 1
-        )
-        prototypes = self.build(summaries, labels, torch.arange(count, device=labels.device))
+        prototypes = self.build(summaries, labels, count)
         self.filters, self.appearance = prototypes.filters, prototypes.appearance
         return summaries
-
-
-def _hidden_animals(
-    exemplars: Tensor,
-    animals: Tensor,
-    members: Tensor,
-    pictures: Tensor,
-    around: Tensor,
-    around_pictures: Tensor,
-) -> Tensor:
-    """Mark, for each species, the tokens outside boxes that may (1) or do (2) show it.
-
-    A quarter of a species' own tokens pass the upper quartile of likeness to its supports in other
-    pictures. So the unlabelled ones number about four times those outside that pass it too.
-    """
-
-    def likeness(tokens: Tensor, own_pictures: Tensor | None) -> Tensor:
-        weights = (10 * tokens @ exemplars.T).exp()
-        if own_pictures is None:
-            return (weights @ members / members.sum(0)).log() / 10
-        elsewhere = (own_pictures[:, None] != pictures).float()
-        return ((weights * elsewhere) @ members / (elsewhere @ members)).log() / 10
-
-    inside = likeness(animals.flatten(0, 1), pictures.repeat_interleave(TOKENS_PER_SHOT))
-    own = members.repeat_interleave(TOKENS_PER_SHOT, 0) > 0
-    # A species seen in one picture has no likeness to others; 0.55 is a usual quartile.
-    quartile = inside.where(own, torch.nan).nanquantile(0.75, dim=0).nan_to_num(0.55)
-    overall, elsewhere = likeness(around, None), likeness(around, around_pictures)
-    counts = 4 * (elsewhere.where(~elsewhere.isnan(), overall) > quartile).sum(0)
-    ranks = overall.argsort(0, descending=True).argsort(0)
-    return (ranks < counts).long() + (ranks < counts / 2).long()
 
 
 def _sample_each(labels: Tensor, most: int, generator: torch.Generator) -> Tensor:

@@ -37,12 +37,12 @@ def weights_file(name: str, revision: str) -> str:
     """Find a timm model's weights: in the user's folder, on disk from before, or on the hub."""
     if folder := os.environ.get("MMFS_MARINE_BACKBONES"):
         return str(Path(folder, name, "model.safetensors"))
-    where = {"repo_id": f"timm/{name}", "filename": "model.safetensors", "revision": revision}
-    cached = try_to_load_from_cache(**where)
+    where = f"timm/{name}", "model.safetensors"
+    cached = try_to_load_from_cache(*where, revision=revision)
     if isinstance(cached, str):
         return cached
     try:
-        return hf_hub_download(**where)
+        return hf_hub_download(*where, revision=revision)
     except OSError as error:
         raise InputError(
             f"The backbone {name} is not on this computer and could not be downloaded. Connect "
@@ -66,7 +66,7 @@ class FrozenBackbone:
         import timm  # Takes a second, which cached features do not need.
 
         with torch.device("meta"):
-            model = timm.create_model(self.name, dynamic_img_size=True)
+            model: Any = timm.create_model(self.name, dynamic_img_size=True)
         model.load_state_dict(load_file(weights_file(self.name, self.revision)), assign=True)
         if not torch.cuda.is_available() and HAS_BFLOAT16:
             for block in model.blocks:

@@ -134,8 +134,10 @@ class PaperNetwork(Network):
             query = self.backbone(self.as_batch([cv2.resize(pixels, size[::-1])]))
             anchors = self.rpn_head.anchors(query)
             for label, prototype in enumerate(self.rpn_prototypes):
+                logits, deltas = self.rpn_head(query, prototype)
                 boxes = self.rpn_head.propose(
-                    *self.rpn_head(query, prototype),
+                    logits,
+                    deltas,
                     anchors,
                     size,
                     candidates=cfg["candidates"],

@@ -46,6 +46,9 @@ class AttentionRPN(nn.Module):
         self.rpn_cls = nn.Conv2d(channels, len(self.sizes), 1)
         self.rpn_reg = nn.Conv2d(channels, 4 * len(self.sizes), 1)
         _initialise(self)
+        _initialise(
+            self.rpn_reg, 0
+        )  # Proposals start as their anchors, whatever the features' scale.
 
     def forward(self, query: Tensor, prototype: Tensor) -> tuple[Tensor, Tensor]:
         """From 1 x C x H x W and C, return a logit and four deltas for each anchor."""

@@ -44,7 +44,7 @@ def sample(maps: Tensor, grid: Tensor) -> Tensor:
 
 
 class PatchRelation(nn.Module):
-    """A small CNN on a window twice the region's size: where its sides are, and how sure that is."""
+    """A small CNN on a window twice the region's size: where its sides are, and how surely."""
 
     def __init__(self, *, blocks: int, width: int) -> None:
         super().__init__()
@@ -73,7 +73,7 @@ class PatchRelation(nn.Module):
     def forward(
         self, view: View, boxes_xyxy: Tensor, attention: Tensor, context: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """`attention` is each region's own map, N x HW. Return boxes, IoU logits and match logits."""
+        """From each region's own `attention` (N x HW), return boxes, IoU and match logits."""
         windows, extent = scale_boxes(boxes_xyxy, 2), view.extent
         grid = window_grid(windows, extent, CELLS)
         inside = view.coverage(boxes_xyxy)

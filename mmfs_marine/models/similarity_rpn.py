@@ -25,7 +25,7 @@ def conv_block(inputs: int, outputs: int, *, stride: int = 1, dilation: int = 1)
 
 @dataclass(frozen=True)
 class DenseBoxes:
-    """For each token a logit (HW), a box (HW x 4), and features for the second stage (C x H x W)."""
+    """For each token a logit (HW), a box (HW x 4) and context for the next head (C x H x W)."""
 
     logits: Tensor
     boxes_xyxy: Tensor

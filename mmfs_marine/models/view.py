@@ -19,7 +19,7 @@ NEIGHBOURS = (-4, -2, -1, 0, 1, 2, 4)
 
 @dataclass(eq=False)
 class View:
-    """The backbone's features (L x H x W x D) and the pixels they came from (rows x columns x 3)."""
+    """The backbone's features (L x H x W x D) and their pixels (rows x columns x 3)."""
 
     features: Tensor
     pixels: Tensor
@@ -72,7 +72,7 @@ class View:
         return self.coverage(boxes_xyxy, scale).sum(0).clamp(max=1)
 
     def centre_weights(self, boxes_xyxy: Tensor) -> Tensor:
-        """Pooling weights that favour a box's middle, where its animal is; N x HW, rows sum to 1."""
+        """Pooling weights that favour a box's middle; N x HW, and rows sum to 1."""
         weights = self.coverage(boxes_xyxy, 0.85) + 3 * self.coverage(boxes_xyxy, 0.5)
         return F.normalize(weights, p=1, dim=1)
 
@@ -93,3 +93,9 @@ def clip_boxes(boxes_xyxy: Tensor, extent: Tensor, least: float = 0.25) -> Tenso
     """Keep boxes inside the picture, and at least `least` tokens wide and high."""
     corner = torch.minimum(boxes_xyxy[:, :2].clamp(min=0), extent[:2] - least)
     return torch.cat([corner, boxes_xyxy[:, 2:].clamp(corner + least, extent[2:])], 1)
+
+
+def intersections(first_xyxy: Tensor, second_xyxy: Tensor) -> Tensor:
+    """The area that each of the first boxes shares with each of the second."""
+    low = torch.maximum(first_xyxy[:, None, :2], second_xyxy[:, :2])
+    return (torch.minimum(first_xyxy[:, None, 2:], second_xyxy[:, 2:]) - low).clamp(min=0).prod(2)

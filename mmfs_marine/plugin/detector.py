@@ -34,7 +34,7 @@ class EpisodeDetector(BaseDetector):
         self.train_cfg = train_cfg
 
     def use_supports(self, supports: LabelledSet) -> None:
-        """Take on the training set; whatever a loaded checkpoint knew of its supports is replaced."""
+        """Take on the training set, in place of whatever supports a loaded checkpoint had."""
         self.supports = supports
         self.fingerprints = [fingerprint(picture.path) for picture in supports.pictures]
 

@@ -11,16 +11,20 @@ from mmdet.models import DETECTORS, HEADS
 from mmdet.models.losses import GIoULoss
 from safetensors.torch import load_file
 from torch import Tensor
+from torchvision.ops import box_area
 
+from mmfs_marine.models.attention import Prototypes
 from mmfs_marine.models.build import SHIPPED_WEIGHTS
-from mmfs_marine.models.fast import FastNetwork, in_tokens, is_crop
+from mmfs_marine.models.fast import FastNetwork
 from mmfs_marine.models.pairs import contrastive_pairs
 from mmfs_marine.models.similarity_relation import Regions, SimilarityRelation
 from mmfs_marine.models.similarity_rpn import DenseBoxes, SimilarityRPN, token_centres
-from mmfs_marine.models.view import View, clip_boxes
+from mmfs_marine.models.view import View, clip_boxes, scale_boxes
+from mmfs_marine.models.viewer import in_tokens, is_crop
 from mmfs_marine.plugin.detector import EpisodeDetector, build_heads
 from mmfs_marine.plugin.episodes import Episode
-from mmfs_marine.structures import LabelledSet
+from mmfs_marine.structures import LabelledPicture, LabelledSet
+from mmfs_marine.subsets import with_guesses
 
 _giou_loss = GIoULoss(reduction="none")
 
@@ -109,6 +113,9 @@ class MarineSimilarityRelationHead(SimilarityRelation):
 class MarineFastDetector(FastNetwork, EpisodeDetector):
     """`base_weights` names shipped heads to start from, or is None for random ones."""
 
+    rpn_head: MarineSimilarityRPNHead
+    roi_head: MarineSimilarityRelationHead
+
     def __init__(
         self,
         *,
@@ -127,29 +134,31 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
 
     def use_supports(self, supports: LabelledSet) -> None:
         super().use_supports(supports)
-        self.learn_supports(supports)
+        if not self.base_weights:  # Untrained heads cannot look for animals that lack a box.
+            self.fit_attention(supports, doubt=0)
+            return
+        # The shipped heads look for them, so that a resumed run finds the same ones.
+        trained = {name: value.detach().clone() for name, value in self.named_parameters()}
+        self.init_weights()
+        self.eval().learn_supports(supports)
+        self.train().load_state_dict(trained, strict=False)
 
     def episode_losses(self, episode: Episode) -> dict[str, Tensor]:
-        cfg, query = self.train_cfg, episode.query
-        view, groups = (
-            self.view_of(query),
-            (query.boxes_xyxy, query.ignored_xyxy, query.rejected_xyxy),
-        )
+        cfg, query = self.train_cfg, self._with_suspects(episode.query)
+        view = self.viewer.support(query, self.device)
+        groups = (query.boxes_xyxy, query.ignored_xyxy, query.rejected_xyxy)
         boxes = in_tokens(np.concatenate(groups), query, view)
         for axis, chance in enumerate(cfg.flips):
             if torch.rand(()) < chance:
                 view, boxes = view.mirrored(boxes, axis)
-        species = torch.tensor(episode.species, device=self.device)
-        counts = torch.tensor([len(shots) for shots in episode.shots], device=self.device)
-        summaries = self.shots.summaries[np.concatenate(episode.shots)]
-        prototypes = self.attention.build(summaries, torch.repeat_interleave(counts), species)
+        animals, ignored, rejected = boxes.split([len(group) for group in groups])
+        prototypes = self._prototypes(episode, view, torch.cat([animals, ignored]))
         attention = self.attention(view, prototypes)
 
-        animals, ignored, rejected = boxes.split([len(group) for group in groups])
         places = [episode.species.index(s) if s in episode.species else -1 for s in query.labels]
-        ways = species.new_tensor(places)
-        suspect = attention.amax(0).flatten() > cfg.suspect_attention
-        trust = (1 - suspect * self.attention.incompleteness).maximum(view.covered(rejected))
+        ways = torch.tensor(places, dtype=torch.long, device=self.device)
+        attended = attention.amax(0).flatten() > cfg.suspect_attention
+        trust = (1 - attended * self.incompleteness).maximum(view.covered(rejected))
         targets = Targets(animals[ways >= 0], ways[ways >= 0], trust * (1 - view.covered(ignored)))
 
         dense = self.rpn_head(view, attention)
@@ -163,14 +172,35 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
         # A tight crop would teach that every animal fills its picture.
         return {name: value * (not is_crop(query)) for name, value in losses.items()}
 
-    def _training_regions(self, view: View, dense: DenseBoxes, targets: Targets) -> Tensor:
-        """Some of the best proposals, and true boxes from slightly to badly off."""
-        count, truth = self.train_cfg.regions // 2, targets.boxes_xyxy
-        proposals, _ = dense.best(count + 2 * len(truth), view.extent)
-        proposals = proposals[torch.randperm(len(proposals))[:count]]
-        truth = truth[torch.randperm(len(truth)).repeat(4)[:count]]
-        sizes = (truth[:, 2:] - truth[:, :2]).repeat(1, 2)
-        noise = torch.randn_like(truth) * (0.03 + 0.2 * torch.rand_like(truth[:, :1]))
-        return torch.cat(
-            [proposals, clip_boxes(truth + sizes * noise.clamp(-0.4, 0.6), view.extent, 0.5)]
+    def _with_suspects(self, query: LabelledPicture) -> LabelledPicture:
+        """Where boxes are missing, the surest detections stand in and the less sure are ignored."""
+        if self.incompleteness < 0.5 or query.path not in self.suspects:
+            return query
+        return with_guesses(query, self.suspects[query.path], *self.train_cfg.suspect_scores)
+
+    def _prototypes(self, episode: Episode, view: View, taken_xyxy: Tensor) -> Prototypes:
+        """Base scenes share no site, so there the query lends its own background."""
+        counts = torch.tensor([len(shots) for shots in episode.shots], device=self.device)
+        summaries, against = self.shots.summaries[np.concatenate(episode.shots)], None
+        if self.train_cfg.get("query_background"):
+            free = view.tokens[view.covered(taken_xyxy) < 0.1]
+            weight = torch.empty(()).uniform_(*np.log(self.train_cfg.query_background)).exp()
+            against = self.attention.describe(free[torch.randperm(len(free))[:96]])
+            against = against * (weight / 96).sqrt()
+        return self.attention.build(
+            summaries, torch.repeat_interleave(counts), len(counts), against
         )
+
+    def _training_regions(self, view: View, dense: DenseBoxes, targets: Targets) -> Tensor:
+        """Some of the best proposals, true boxes from slightly to badly off, and parts of them."""
+        count, truth = self.train_cfg.regions // 8, targets.boxes_xyxy
+        proposals, _ = dense.best(6 * count + 2 * len(truth), view.extent)
+        proposals = proposals[torch.randperm(len(proposals))[: 4 * count]]
+        large = truth[box_area(truth) > 20]
+        large = large[torch.randperm(len(large)).repeat(2)[:count]]
+        shifts = (torch.rand_like(large[:, :2]) - 0.5) * (large[:, 2:] - large[:, :2]) / 2
+        parts = scale_boxes(large, 0.25 + 0.3 * torch.rand(()).item()) + shifts.repeat(1, 2)
+        truth = truth[torch.randperm(len(truth)).repeat(4)[: 3 * count]]
+        noise = torch.randn_like(truth) * (0.03 + 0.2 * torch.rand_like(truth[:, :1]))
+        moved = truth + (truth[:, 2:] - truth[:, :2]).repeat(1, 2) * noise.clamp(-0.4, 0.6)
+        return torch.cat([proposals, clip_boxes(torch.cat([moved, parts]), view.extent, 0.5)])

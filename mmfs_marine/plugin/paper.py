@@ -101,6 +101,9 @@ class MarineMultiRelationHead(MultiRelation):
 class MarinePaperDetector(PaperNetwork, EpisodeDetector):
     """With `pretrained`, training starts from timm's ImageNet weights."""
 
+    rpn_head: MarineAttentionRPNHead
+    roi_head: Any
+
     def __init__(
         self, *, train_cfg: Any = None, pretrained: bool | None = None, **arguments: Any
     ) -> None:
@@ -122,7 +125,8 @@ class MarinePaperDetector(PaperNetwork, EpisodeDetector):
             torch.from_numpy(query[key]).to(self.device)
             for key in ("gt_bboxes", "gt_labels", "gt_bboxes_ignore")
         )
-        read, ways = lru_cache(read_picture), []
+        read = lru_cache(read_picture)
+        ways: list[Way] = []
         for label, shots in zip(episode.species, episode.shots, strict=True):
             encoded = self.encode([(read(self._boxes[i][0]), self._boxes[i][1]) for i in shots])
             # In a crowded frame, a negative species may be in the query too.

@@ -9,6 +9,7 @@ import importlib
 import inspect
 import itertools
 import sys
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -105,6 +106,7 @@ def _stand_in_for_compiled_ops() -> None:
     name = "mmcv._ext"
     if name not in sys.modules and find_spec(name) is None:
         sys.modules[name] = _TorchvisionOps(name)
+        sys.modules[name].__spec__ = ModuleSpec(name, None)  # mmcv asks it for a loader.
 
 
 def _format_configs_with_new_yapf() -> None:
@@ -117,14 +119,17 @@ def _format_configs_with_new_yapf() -> None:
 def _scatter_on_any_device() -> None:
     from mmcv.parallel import _functions
 
-    if _functions.scatter(torch.zeros(1), [-1]).ndim != 1:
-        scatter = _functions.scatter
-        _functions.scatter = lambda data, devices, streams=None: (
-            data if devices == [-1] else scatter(data, devices, streams)
-        )
-    get_stream = _functions._get_stream
+    scatter, get_stream = _functions.scatter, _functions._get_stream
+
+    def scatter_as_it_is(data: Any, devices: list[int], streams: Any = None) -> Any:
+        if devices != [-1]:
+            return scatter(data, devices, streams)
+        return data if isinstance(data, list) else [data]
+
+    if scatter([torch.zeros(1)], [-1])[0].ndim != 1:
+        _functions.scatter = scatter_as_it_is
     if inspect.signature(get_stream).parameters["device"].annotation is torch.device:
-        _functions._get_stream = lambda index: get_stream(torch.device("cuda", index))
+        _functions._get_stream = lambda device: get_stream(torch.device("cuda", device))
 
 
 def _train_without_cuda() -> None:
@@ -171,6 +176,8 @@ def _resume_where_it_stopped() -> None:
     from mmcv.runner import IterBasedRunner
 
     resume, run = IterBasedRunner.resume, IterBasedRunner.run
+    if not resume.__module__.startswith("mmcv."):
+        return
 
     def resume_after_last_step(runner: Any, checkpoint: str, **options: Any) -> None:
         resume(runner, checkpoint, **{"map_location": "cpu", **options})
@@ -208,6 +215,9 @@ def _allow_published_checkpoints() -> None:
 def _copy_marine_datasets() -> None:
     """`get_copy_dataset_type` knows VOC and COCO alone; the marine class is its own copy class."""
     original = importlib.import_module("mmfewshot.detection.datasets.utils").get_copy_dataset_type
+
+    if not original.__module__.startswith("mmfewshot."):
+        return
 
     def get_copy_dataset_type(name: str) -> str:
         return name if name == "MarineDataset" else original(name)
