@@ -39,7 +39,7 @@ class MarineAttentionRPNHead(AttentionRPN):
     """Under the first way's prototype the true boxes are objects; under the others nothing is."""
 
     def losses(
-        self, query: Tensor, size: tuple[int, int], truth: Tensor, ways: list[Way], cfg: Any
+        self, query: Tensor, size: Any, truth: Tensor, ways: list[Way], cfg: Any
     ) -> tuple[dict[str, Tensor], list[Tensor]]:
         """Return the losses and each way's proposals."""
         anchors, proposals = self.anchors(query), []
