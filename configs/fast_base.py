@@ -12,6 +12,6 @@ data = dict(
         ways=2, shots=(1, 12), others_present=0.75, dataset=dict(source="work_dirs/base_set")
     )
 )
-optimizer = dict(type="AdamW", lr=0.002, betas=(0.9, 0.98), weight_decay=0.05)
+optimizer = dict(type="AdamW", lr=0.002, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
 lr_config = dict(warmup_iters=100)
-runner = dict(type="IterBasedRunner", max_iters=15000)
+runner = dict(type="IterBasedRunner", max_iters=14000)

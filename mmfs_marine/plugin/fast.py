@@ -192,7 +192,7 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
         )
 
     def _training_regions(self, view: View, dense: DenseBoxes, targets: Targets) -> Tensor:
-        """Some of the best proposals, true boxes from slightly to badly off, and parts of them."""
+        """Good proposals, true boxes from slightly to badly off, their parts, and pairs of them."""
         count, truth = self.train_cfg.regions // 8, targets.boxes_xyxy
         proposals, _ = dense.best(6 * count + 2 * len(truth), view.extent)
         proposals = proposals[torch.randperm(len(proposals))[: 4 * count]]
@@ -200,7 +200,17 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
         large = large[torch.randperm(len(large)).repeat(2)[:count]]
         shifts = (torch.rand_like(large[:, :2]) - 0.5) * (large[:, 2:] - large[:, :2]) / 2
         parts = scale_boxes(large, 0.25 + 0.3 * torch.rand(()).item()) + shifts.repeat(1, 2)
+        pairs = _with_nearest(truth)[torch.randperm(len(truth))[: count // 2]]
         truth = truth[torch.randperm(len(truth)).repeat(4)[: 3 * count]]
         noise = torch.randn_like(truth) * (0.03 + 0.2 * torch.rand_like(truth[:, :1]))
         moved = truth + (truth[:, 2:] - truth[:, :2]).repeat(1, 2) * noise.clamp(-0.4, 0.6)
-        return torch.cat([proposals, clip_boxes(torch.cat([moved, parts]), view.extent, 0.5)])
+        made = clip_boxes(torch.cat([moved, parts, pairs]), view.extent, 0.5)
+        return torch.cat([proposals, made])
+
+
+def _with_nearest(boxes_xyxy: Tensor) -> Tensor:
+    """Grow each box to take in its nearest neighbour."""
+    if len(boxes_xyxy) < 2:
+        return boxes_xyxy
+    other = boxes_xyxy[torch.cdist(boxes_xyxy, boxes_xyxy).argsort(1)[:, 1]]
+    return torch.cat([boxes_xyxy.minimum(other)[:, :2], boxes_xyxy.maximum(other)[:, 2:]], 1)
