@@ -24,12 +24,14 @@ MAX_ENLARGEMENT = 2.0
 TILE_MARGIN = 3
 
 
-def fit_to_tokens(pixels: Pixels, tokens: int) -> Pixels:
+def fit_to_tokens(
+    pixels: Pixels, tokens: int, patch: int = PATCH, enlargement: float = MAX_ENLARGEMENT
+) -> Pixels:
     """Resize a picture to whole patches, about `tokens` of them."""
     height, width = pixels.shape[:2]
-    scale = min(math.sqrt(tokens / (height * width)), MAX_ENLARGEMENT / PATCH)
+    scale = min(math.sqrt(tokens / (height * width)), enlargement / patch)
     rows, columns = (min(max(round(side * scale), 2), tokens // 2) for side in (height, width))
-    size = (columns * PATCH, rows * PATCH)
+    size = (columns * patch, rows * patch)
     return np.array(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC))
 
 
@@ -110,10 +112,13 @@ class FrozenBackbone:
         picture = torch.from_numpy(pixels).to(device).permute(2, 0, 1) / 255
         picture = normalize(picture, model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
         with reduced_precision(device):
-            maps = model.forward_intermediates(
-                picture[None], indices=self.blocks, norm=True, intermediates_only=True
-            )
-        return torch.cat(maps).permute(0, 2, 3, 1).half().contiguous()
+            return self._features(model, picture[None]).half().contiguous()
+
+    def _features(self, model: Any, batch: Tensor) -> Tensor:
+        maps = model.forward_intermediates(
+            batch, indices=self.blocks, norm=True, intermediates_only=True
+        )
+        return torch.cat(maps).permute(0, 2, 3, 1)
 
 
 class _PiecewiseAttention(nn.Module):

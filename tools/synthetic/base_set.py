@@ -17,7 +17,7 @@ import numpy as np
 from creatures import draw_creature, noise
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from pycocotools.coco import COCO
-from tqdm import trange
+from tqdm.contrib.concurrent import process_map
 
 from mmfs_marine.io.labels import read_labels
 from mmfs_marine.io.pictures import find_files, read_picture
@@ -169,60 +169,75 @@ def coco_cut_outs(annotations: Path, images: Path) -> dict[str, list[Maker]]:
 
 
 def _always(cut_out: Image.Image) -> Maker:
-    return lambda _: cut_out
+    return partial(_first, cut_out)
+
+
+def _first(cut_out: Image.Image, _: np.random.Generator) -> Image.Image:
+    return cut_out
+
+
+def write_scene(
+    sources: list[LabelledSet], pools: list[dict[str, list[Maker]]], out: Path, index: int
+) -> list[tuple[str, list[int], bool]]:
+    """Return each object's species, its COCO box, and whether it is too hard to learn from."""
+    rng = np.random.default_rng(index)
+    if rng.random() < 0.45:
+        scene = collage(sources, rng)
+    else:
+        scene = crowd([mostly_background(source) for source in sources], pools, rng)
+    picture = under_water(scene.picture, rng) if rng.random() < 0.6 else scene.picture
+    picture.save(out / f"{index:05}.jpg", quality=int(rng.integers(60, 95)))
+    objects = []
+    for species, mask, full_area in scene.objects:
+        if extent := Image.fromarray(mask).getbbox():
+            width, height = extent[2] - extent[0], extent[3] - extent[1]
+            too_hard = mask.sum() < 0.35 * full_area or not 120 <= width * height <= 0.8 * SIDE**2
+            objects.append((species, [*extent[:2], width, height], bool(too_hard)))
+    return objects
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fish", type=Path, required=True, help="the Fish set's train folder")
-    parser.add_argument("--coco", type=Path, nargs=2, required=True, metavar=("JSON", "PICTURES"))
-    parser.add_argument("--cut-outs", type=Path, required=True, help="written by cut_out.py")
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--scenes", type=int, default=2000)
+    add = parser.add_argument
+    add("--coco", type=Path, nargs=2, required=True, metavar=("JSON", "PICTURES"))
+    add(
+        "--fish",
+        type=Path,
+        nargs=2,
+        metavar=("TRAIN", "CUT_OUTS"),
+        help="the Fish set's train folder, and what cut_out.py made of it; else COCO stands in",
+    )
+    add("--out", type=Path, required=True)
+    add("--scenes", type=int, default=5000)
     args = parser.parse_args()
-    sources = [read_labels(args.fish), read_labels(*args.coco)]
-    backdrops = [mostly_background(source) for source in sources]
-    fishes = defaultdict(list)
-    for path in find_files(args.cut_outs, {".png"}):
-        fishes[path.parent.name].append(_always(Image.open(path).copy()))
     synthetic: dict[str, list[Maker]] = {
         f"synthetic {seed}": [partial(draw_creature, seed)] for seed in range(SYNTHETIC_SPECIES)
     }
-    pools = [fishes, coco_cut_outs(*args.coco), synthetic]
+    sources = [read_labels(*args.coco)] * 2
+    pools = [*[coco_cut_outs(*args.coco)] * 2, synthetic]
+    if args.fish:
+        sources[0], pools[0] = read_labels(args.fish[0]), defaultdict(list)
+        for path in find_files(args.fish[1], {".png"}):
+            pools[0][path.parent.name].append(_always(Image.open(path).copy()))
 
     args.out.mkdir(parents=True, exist_ok=True)
-    images: list[dict] = []
-    annotations: list[dict] = []
-    ids: dict[str, int] = {}
-    for index in trange(args.scenes):
-        rng = np.random.default_rng(index)
-        scene = collage(sources, rng) if rng.random() < 0.45 else crowd(backdrops, pools, rng)
-        picture = under_water(scene.picture, rng) if rng.random() < 0.6 else scene.picture
-        picture.save(args.out / f"{index:05}.jpg", quality=int(rng.integers(60, 95)))
-        images.append({"id": index, "file_name": f"{index:05}.jpg", "width": SIDE, "height": SIDE})
-        for species, mask, full_area in scene.objects:
-            if extent := Image.fromarray(mask).getbbox():
-                width, height = extent[2] - extent[0], extent[3] - extent[1]
-                too_hard = (
-                    mask.sum() < 0.35 * full_area
-                    or width * height < 120
-                    or width * height > 0.8 * SIDE**2
-                )
-                annotations.append(
-                    {
-                        "id": len(annotations) + 1,
-                        "image_id": index,
-                        "category_id": ids.setdefault(species, len(ids) + 1),
-                        "bbox": [*extent[:2], width, height],
-                        "iscrowd": int(too_hard),
-                    }
-                )
-    usable = {ann["category_id"] for ann in annotations if not ann["iscrowd"]}
+    write = partial(write_scene, sources, pools, args.out)
+    scenes = process_map(write, range(args.scenes), chunksize=100)
+    usable = sorted({species for scene in scenes for species, _, hard in scene if not hard})
+    annotations = [
+        {"image_id": index, "category_id": usable.index(name), "bbox": box, "iscrowd": int(hard)}
+        for index, scene in enumerate(scenes)
+        for name, box, hard in scene
+        if name in usable
+    ]
     labels = {
         "info": {"description": "Synthetic scenes; fish masks are model-labelled"},
-        "images": images,
-        "annotations": [ann for ann in annotations if ann["category_id"] in usable],
-        "categories": [{"id": id_, "name": name} for name, id_ in ids.items() if id_ in usable],
+        "images": [
+            {"id": index, "file_name": f"{index:05}.jpg", "width": SIDE, "height": SIDE}
+            for index in range(args.scenes)
+        ],
+        "annotations": [{"id": id_, **ann} for id_, ann in enumerate(annotations, 1)],
+        "categories": [{"id": id_, "name": name} for id_, name in enumerate(usable)],
     }
     (args.out / "annotations.json").write_text(json.dumps(labels), encoding="utf-8")
 

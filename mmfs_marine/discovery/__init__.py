@@ -1,0 +1,1 @@
+"""Objects without labels: TokenCut, and what is built on it."""
