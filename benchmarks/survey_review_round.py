@@ -66,7 +66,7 @@ def main() -> None:
     args = parser.parse_args()
     args.out.mkdir(parents=True)
     train = args.aquarium / "train"
-    pool, valid = read_labels(args.pool or train, train), read_labels(args.aquarium / "valid")
+    pool, valid = read_labels(args.pool or train, train), args.aquarium / "valid"
 
     scores = []
     for seed in args.seeds:
@@ -82,7 +82,7 @@ def main() -> None:
         detect(load_detector(before), [folder / "pictures"], folder / "results", model_id=digest)
         verdicts = play(folder / "results", pool, args.decisions)
         fit([shots, folder / "results"], after, images=train, steps=args.steps, seed=seed)
-        scores.append([evaluate(load_detector(model), valid).ap for model in (before, after)])
+        scores.append([evaluate(model, valid).overall.ap for model in (before, after)])
         print(f"Seed {seed}: AP {scores[-1][0]:.1f} to {scores[-1][1]:.1f}; {dict(verdicts)}")
     gains = np.diff(scores)
     print(f"Gain: {gains.mean():.1f} AP (from {gains.min():.1f} to {gains.max():.1f})")

@@ -4,7 +4,7 @@ _base_ = ["_base_/runtime.py", "_base_/data.py", "_base_/fast.py"]
 model = dict(
     backbone=dict(tokens=1024),
     train_cfg=dict(query_background=(0.01, 1)),
-    cache_megabytes=7000,
+    cache_megabytes=10000,
     frozen_parameters=["appearance"],
 )
 data = dict(
@@ -14,4 +14,4 @@ data = dict(
 )
 optimizer = dict(type="AdamW", lr=0.002, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
 lr_config = dict(warmup_iters=100)
-runner = dict(type="IterBasedRunner", max_iters=14000)
+runner = dict(type="IterBasedRunner", max_iters=7500)

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from tqdm import tqdm
 
 from mmfs_marine.detector import best_device
+from mmfs_marine.discovery.chosen import write_chosen_boxes
 from mmfs_marine.io.checkpoints import read_checkpoint
 from mmfs_marine.io.model_file import ModelFile, read_model_file
 from mmfs_marine.io.pictures import fingerprint, read_picture
@@ -91,6 +92,7 @@ def fit(
             }
             fitted = _train(config, overrides)
     fitted.write(out)
+    write_chosen_boxes(labelled, out)
     return fitted.species
 
 

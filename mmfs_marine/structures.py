@@ -27,6 +27,7 @@ class LabelledPicture:
 
     Crowd and difficult regions are in ``ignored_xyxy``: neither animals nor background.
     ``rejected_xyxy`` holds detections that a reviewer marked as none of the species.
+    An ``unboxed`` picture came with a species and no box: its box is the whole picture, or a guess.
     """
 
     path: Path
@@ -37,6 +38,7 @@ class LabelledPicture:
     ignored_xyxy: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 4), np.float32))
     ignored_labels: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     rejected_xyxy: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 4), np.float32))
+    unboxed: bool = False
 
 
 @dataclass(frozen=True, eq=False)

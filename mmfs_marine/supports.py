@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from mmfs_marine.discovery.weak import box_supports
 from mmfs_marine.io.labels import read_labels
 from mmfs_marine.io.labels.names import alike_names
 from mmfs_marine.structures import InputError, LabelledSet
@@ -13,7 +14,10 @@ Sources = Path | str | Sequence[Path | str] | LabelledSet
 
 
 def read_supports(sources: Sources, images: Path | str | None = None) -> LabelledSet:
-    """Join annotation files, dataset folders and reviewed results, by species name."""
+    """Join annotation files, dataset folders and reviewed results, by species name.
+
+    Photographs that come without a box get one.
+    """
     if isinstance(sources, LabelledSet):
         return sources
     folder = Path(images) if images else None
@@ -28,4 +32,4 @@ def read_supports(sources: Sources, images: Path | str | None = None) -> Labelle
     for problem in alike_names(supports.species):
         if problem.severity == "error":
             raise InputError(problem.message)
-    return supports
+    return box_supports(supports)

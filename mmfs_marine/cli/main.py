@@ -10,7 +10,7 @@ from importlib import import_module
 
 from mmfs_marine import __version__
 
-COMMANDS: tuple[str, ...] = ("check", "fit", "detect", "evaluate", "review", "export")
+COMMANDS: tuple[str, ...] = ("check", "fit", "detect", "evaluate", "review", "export", "discover")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -25,7 +25,7 @@ class ExportedBox:
     species: str
     score: float
     xyxy: tuple[float, float, float, float]
-    track: int
+    track: int | None
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
     return text.getvalue()
 
 
-def write_coco(path: Path, species: Sequence[str], pictures: Iterable[ExportedPicture]) -> None:
+def write_coco(
+    path: Path, species: Sequence[str], pictures: Iterable[ExportedPicture], description: str
+) -> None:
     """Write a COCO annotation file. Ids count from 1, because CVAT refuses 0."""
     category = {name: number for number, name in enumerate(species, 1)}
     images: list[dict[str, object]] = []
@@ -73,12 +75,12 @@ def write_coco(path: Path, species: Sequence[str], pictures: Iterable[ExportedPi
                     "area": round((x2 - x1) * (y2 - y1), 2),
                     "iscrowd": 0,
                     "score": box.score,
-                    "track_id": box.track,
                 }
+                | ({} if box.track is None else {"track_id": box.track})
             )
     categories = [{"id": number, "name": name} for name, number in category.items()]
     content = {"images": images, "annotations": annotations, "categories": categories}
-    write_text(path, json.dumps({"info": {}, "licenses": [], **content}))
+    write_text(path, json.dumps({"info": {"description": description}, "licenses": [], **content}))
 
 
 def write_viame(path: Path, pictures: Iterable[ExportedPicture], fps: float | None = None) -> None:

@@ -47,19 +47,21 @@ def annotate(
         kept.thumbnail((side, side))
         picture = kept.convert("RGB")
     scale = picture.width / record.width
-    font = _font(max(10, round(max(picture.size) / 70)))
-    pen = ImageDraw.Draw(picture)
     for track, box in sorted(shown, key=lambda pair: pair[1].score):
-        x1, y1, x2, y2 = (value * scale for value in box.xyxy)
         ink = colour(track.species, results.settings.species)
-        pen.rectangle((x1, y1, x2, y2), outline=ink, width=max(2, max(picture.size) // 500))
         mark = f"{box.score:.2f}" if track.verdict == "undecided" else "✓"
-        label = f"{track.species} {mark}"
-        width, height = font.getlength(label) + 4, font.size + 4
-        left, top = max(0, min(x1, picture.width - width)), max(0, y1 - height)
-        pen.rectangle((left, top, left + width, top + height), fill=ink)
-        pen.text((left + 2, top + 1), label, fill="black", font=font)
+        draw_box(picture, [value * scale for value in box.xyxy], f"{track.species} {mark}", ink)
     return picture
+
+
+def draw_box(picture: Image.Image, xyxy: Sequence[float], label: str, ink: str) -> None:
+    """Draw a box with its label above it."""
+    pen, font = ImageDraw.Draw(picture), _font(max(10, round(max(picture.size) / 70)))
+    pen.rectangle(xyxy, outline=ink, width=max(2, max(picture.size) // 500))
+    width, height = font.getlength(label) + 4, font.size + 4
+    left, top = max(0, min(xyxy[0], picture.width - width)), max(0, xyxy[1] - height)
+    pen.rectangle((left, top, left + width, top + height), fill=ink)
+    pen.text((left + 2, top + 1), label, fill="black", font=font)
 
 
 def crop(results: Results, key: str, box: Box, side: int) -> Image.Image:

@@ -15,6 +15,7 @@ from mmfs_marine.survey.results import Results, picture_name
 from mmfs_marine.survey.tables import COLUMNS
 
 _FILE_SUFFIXES = {"coco": ".json", "viame": ".csv", "yolo": None}
+_ORIGIN = "Model-labelled by mmfs-marine, with the changes of any review."
 
 
 class _Kept(NamedTuple):
@@ -49,9 +50,9 @@ def export(folder: Path, out: Path, *, format: str) -> int:
     if format == "viame":
         _export_viame(kept, out, results.settings.fps, is_file)
     elif is_file:
-        write_coco(out, species, [_renamed(k) if k.is_video else k.picture for k in kept])
+        write_coco(out, species, [_renamed(k) if k.is_video else k.picture for k in kept], _ORIGIN)
     elif format == "coco":
-        write_coco(out / "annotations.json", species, _copied(kept, out))
+        write_coco(out / "annotations.json", species, _copied(kept, out), _ORIGIN)
     else:
         write_yolo(out, species, _copied(kept, out / "images"))
     return len(named)

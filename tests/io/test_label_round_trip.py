@@ -43,7 +43,7 @@ def test_round_trip(tmp_path, form):
     def check(survey):
         species, pictures = survey
         if form == "coco":
-            exports.write_coco(tmp_path / "x.json", species, pictures)
+            exports.write_coco(tmp_path / "x.json", species, pictures, "")
         elif form == "viame":
             exports.write_viame(tmp_path / "x.csv", pictures)
         else:

@@ -208,7 +208,7 @@ def main() -> None:
         help="the Fish set's train folder, and what cut_out.py made of it; else COCO stands in",
     )
     add("--out", type=Path, required=True)
-    add("--scenes", type=int, default=5000)
+    add("--scenes", type=int, default=3000)
     args = parser.parse_args()
     synthetic: dict[str, list[Maker]] = {
         f"synthetic {seed}": [partial(draw_creature, seed)] for seed in range(SYNTHETIC_SPECIES)
@@ -222,7 +222,7 @@ def main() -> None:
 
     args.out.mkdir(parents=True, exist_ok=True)
     write = partial(write_scene, sources, pools, args.out)
-    scenes = process_map(write, range(args.scenes), chunksize=100)
+    scenes = process_map(write, range(args.scenes), chunksize=50)
     usable = sorted({species for scene in scenes for species, _, hard in scene if not hard})
     annotations = [
         {"image_id": index, "category_id": usable.index(name), "bbox": box, "iscrowd": int(hard)}

@@ -77,7 +77,14 @@ def assemble(draft: Draft, locator: Locator) -> Reading:
 
     animals, regions = by_picture(usable & ~ignored), by_picture(usable & ignored)
     pictures = tuple(
-        LabelledPicture(path, header.width, header.height, *animals[index], *regions[index])
+        LabelledPicture(
+            path,
+            header.width,
+            header.height,
+            *animals[index],
+            *regions[index],
+            unboxed=draft.entries[index].unboxed,
+        )
         for index, (path, header) in found.items()
     )
     return Reading(

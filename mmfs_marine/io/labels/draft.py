@@ -55,6 +55,8 @@ class Entry:
     """The name to try when `name` finds nothing."""
     path: Path | None = None
     """The picture, where the reader already knows it."""
+    unboxed: bool = False
+    """Whether the whole picture stands in for a box that nobody drew."""
 
 
 @dataclass

@@ -17,7 +17,8 @@ def read(folder: Path, pictures: Sequence[Path], draft: Draft) -> None:
         if not names:
             loose.append(path)
             continue
-        entry = Entry(path.name, path, fractions=True, split=split_of_folders(above), path=path)
+        split = split_of_folders(above)
+        entry = Entry(path.name, path, fractions=True, split=split, path=path, unboxed=True)
         draft.add_box(draft.add_picture(entry), draft.add_species(names[0], path), (0, 0, 1, 1))
     if not draft.entries:
         return
