@@ -21,7 +21,7 @@ from mmfs_marine.models.build import SHIPPED_WEIGHTS
 from mmfs_marine.structures import InputError, Pixels
 
 METHODS = ("saliency", "tokencut")
-SALIENT = 0.4
+SALIENT = 0.3
 SPLIT_THRESHOLD, SPLIT_COST = 0.45, 0.12
 LEAST_SHARE = 0.1
 """Of the first object's saliency, that a further one must have."""
@@ -58,8 +58,7 @@ class ObjectFinder:
             return []
         features = self.backbone(resized, best_device()).float().cpu()
         maps = _cut_maps(features) if self.method == "tokencut" else _salient_maps(features)
-        grid = {} if self.method == "tokencut" else {"spatial": 8, "smoothness": 32}
-        solver = BilateralSolver(resized, **grid) if self.sharpen else None
+        solver = BilateralSolver(resized) if self.sharpen else None
         scale = np.tile(np.divide(pixels.shape[1::-1], resized.shape[1::-1]), 2)
         found = []
         for chances, score in islice(maps, most):
@@ -77,12 +76,12 @@ class ObjectFinder:
     ) -> np.ndarray:
         how = cv2.INTER_NEAREST if self.method == "tokencut" else cv2.INTER_LINEAR
         target = cv2.resize(chances, pixels.shape[1::-1], interpolation=how)
-        rough = target >= target.max() / 2
+        rough = target > 0.5
         if solver is None:
             return rough
-        sharp = ndimage.binary_fill_holes(solver(target) > 0.5)
+        sharp = ndimage.binary_fill_holes(solver(rough) > 0.5)
         # The solver wipes out an animal that has its background's colour.
-        return _heaviest(sharp, target) if (sharp & rough).sum() > rough.sum() / 2 else rough
+        return _heaviest(sharp, rough) if (sharp & rough).sum() > rough.sum() / 2 else rough
 
 
 def is_blank(pixels: Pixels) -> bool:
@@ -98,10 +97,13 @@ def _cut_maps(keys: Tensor) -> Iterator[tuple[np.ndarray, float]]:
 
 
 def _salient_maps(features: Tensor) -> Iterator[tuple[np.ndarray, float]]:
-    """Take the most salient region, cut it where it holds two kinds of thing, and repeat."""
+    """Take the most salient region, cut it where it holds two kinds of thing, and repeat.
+
+    Each map passes 0.5 at its object's edge.
+    """
     probe = load_file(SHIPPED_WEIGHTS / "saliency.safetensors")["probe"]
     saliency = (cues(features) @ probe).sigmoid().view(features.shape[:2]).numpy()
-    level = min(SALIENT, 0.7 * saliency.max())
+    level = min(SALIENT, 0.6 * saliency.max())
     left, regions = saliency > level, list[np.ndarray]()
     while left.any() and len(regions) < 64:
         region = _heaviest(left, saliency)

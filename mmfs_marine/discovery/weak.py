@@ -14,8 +14,8 @@ from mmfs_marine.structures import InputError, LabelledPicture, LabelledSet
 CANDIDATES = 4
 SMALLEST_SCENE = 160
 """A picture whose long side has fewer pixels is taken as a crop."""
-CROP_SHARE = 0.7
-"""So is one whose animal's box covers this much of it."""
+CROP_SHARE, CROP_SHARE_AMONG_CROPS = 0.7, 0.25
+"""So is one that its animal fills this far; less will do where its species' are mostly crops."""
 
 
 def box_supports(supports: LabelledSet) -> LabelledSet:
@@ -23,11 +23,12 @@ def box_supports(supports: LabelledSet) -> LabelledSet:
     scenes = [
         p for p in supports.pictures if p.unboxed and max(p.width, p.height) >= SMALLEST_SCENE
     ]
-    boxed = {}
-    for picture, (animal, *others) in _rank_objects(scenes, ObjectFinder()).items():
-        if np.prod(animal.box_xyxy[2:] - animal.box_xyxy[:2]) < (
-            CROP_SHARE * picture.width * picture.height
-        ):
+    ranked, boxed = _rank_objects(scenes, ObjectFinder()), {}
+    spans = np.array([_span(objects) / (p.width * p.height) for p, objects in ranked.items()])
+    labels = np.array([picture.labels[0] for picture in ranked])
+    for span, (picture, (animal, *others)) in zip(spans, ranked.items(), strict=True):
+        among_crops = np.median(spans[labels == picture.labels[0]]) >= 0.5
+        if span < (CROP_SHARE_AMONG_CROPS if among_crops else CROP_SHARE):
             # What looks like the animal may be another of its kind.
             alike = [o.box_xyxy for o in others if _own(o) @ _own(animal) > 0.7]
             boxed[picture] = replace(
@@ -37,6 +38,14 @@ def box_supports(supports: LabelledSet) -> LabelledSet:
                 ignored_labels=picture.labels.repeat(len(alike)),
             )
     return LabelledSet(supports.species, tuple(boxed.get(p, p) for p in supports.pictures))
+
+
+def _span(objects: Sequence[FoundObject]) -> float:
+    """The area of the box around the objects that touch the most salient one, as parts do."""
+    boxes = np.array([found.box_xyxy for found in objects])
+    main = boxes[np.argmax([found.score for found in objects])]
+    parts = boxes[(np.minimum(boxes, main)[:, 2:] >= np.maximum(boxes, main)[:, :2]).all(1)]
+    return float(np.prod(parts[:, 2:].max(0) - parts[:, :2].min(0)))
 
 
 class SpeciesNamer:
