@@ -5,11 +5,10 @@ BIN := .venv/bin
 
 setup: .venv/installed
 
-# mmcv 1.4.0 builds only with an older setuptools; --build-constraint needs pip 25.3.
-.venv/installed: setup.py build-constraints.txt
+.venv/installed: setup.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet "pip>=25.3"
-	$(BIN)/python -m pip install --quiet --build-constraint build-constraints.txt -e ".[host,dev]"
+	$(BIN)/python -m pip install --quiet -e ".[dev]"
+	$(BIN)/mmfs-marine install-host
 	touch $@
 
 demo: setup

@@ -1,4 +1,4 @@
-"""Package description. The `host` extra adds MMFewShot, which only training needs."""
+"""Package description. `mmfs-marine install-host` adds the `host` extra, which training needs."""
 
 from pathlib import Path
 
@@ -11,6 +11,7 @@ setup(
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
+    # We develop on 3.15. MMFewShot installations with mmcv-full, which we plug into, need 3.10.
     python_requires=">=3.10",
     packages=[*find_packages(include=["mmfs_marine*"]), "mmfs_marine.configs"],
     package_dir={"mmfs_marine.configs": "configs"},
@@ -31,6 +32,7 @@ setup(
         "msgspec>=0.18",
         "numpy",
         "opencv-python",
+        "packaging",
         "pillow>=11",
         "pycocotools",
         "pyyaml",

@@ -1,9 +1,10 @@
 """Accuracy and speed of discovery without labels.
 
-    python benchmarks/discovery.py DATA [--parts objects speed species supports]
+    python benchmarks/discovery.py DATA [--parts objects speed species] [--second-stage WORK_DIR]
 
 DATA holds ecssd/, voc100/ and fish_families/. CorLoc is the share of pictures whose first box
-has an IoU of 0.5 with a true one.
+has an IoU of 0.5 with a true one. `--second-stage` scores a run of
+configs/discovery_second_stage.py, and fits from its heads with and without boxes.
 """
 
 import argparse
@@ -125,33 +126,45 @@ def species(data: Path) -> None:
     print(f"{len(namer.species)} species: named {shares[0]:.1f}%, with box {shares[1]:.1f}%")
 
 
-def supports(data: Path, base: Path | None) -> None:
+def second_stage(data: Path, folder: Path) -> None:
+    detector = load_detector(folder / "model.safetensors")
+    share = corloc(lambda px: detector(px).boxes_xyxy, read_labels(data / "fish_families/valid"))
+    print(f"Second stage: CorLoc fish {share:.1f}", flush=True)
+
+
+def supports(data: Path, base: Path) -> None:
     valid = read_labels(data / "fish_families/valid")
     names = [valid.species[label] for label in LARGER_SPECIES]
     boxed, valid = (
         LabelledSet(part.species, tuple(p for p in part.pictures if len(p.labels)))
         for part in (with_species(ten_of_each(data), names), with_species(valid, names))
     )
+    # The shipped heads trained on this set's labels, so they must play no part.
+    options = {"model.base_weights": None, "model.backbone.tokens": 768}
     for name, given in (("boxed", boxed), ("unboxed", box_supports(without_boxes(boxed)))):
         with tempfile.TemporaryDirectory() as folder:
-            fit(given, Path(folder, "model"), base=base)
+            fit(given, Path(folder, "model"), base=base, options=options)
             detector = load_detector(Path(folder, "model"))
         found = [detector(read_picture(picture.path)) for picture in valid.pictures]
         print(f"{name}: AP {score(valid, found, detector.thresholds).overall.ap:.1f}", flush=True)
 
 
+PARTS = {"objects": objects, "speed": speed, "species": species}
+
+
 def main() -> None:
-    parts = {"objects": objects, "speed": speed, "species": species}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=[*parts, "supports"], default=list(parts))
-    parser.add_argument("--base", type=Path, help="for supports: heads trained without the fish")
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--second-stage", type=Path, metavar="WORK_DIR")
     args = parser.parse_args()
-    parts["supports"] = lambda data: supports(data, args.base)
     with tempfile.TemporaryDirectory() as cache:
         os.environ.setdefault("MMFS_MARINE_CACHE", cache)
         for part in args.parts:
-            parts[part](args.data)
+            PARTS[part](args.data)
+        if args.second_stage:
+            second_stage(args.data, args.second_stage)
+            supports(args.data, args.second_stage / "latest.pth")
 
 
 if __name__ == "__main__":

@@ -145,7 +145,7 @@ def test_only_training_needs_the_host(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr
-    assert b"pip install --build-constraint" in done.stderr
+    assert b"mmfs-marine install-host" in done.stderr
 
 
 def test_other_files_are_neither_loaded_nor_replaced(tmp_path):

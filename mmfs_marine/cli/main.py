@@ -10,7 +10,7 @@ from importlib import import_module
 
 from mmfs_marine import __version__
 
-COMMANDS: tuple[str, ...] = ("check", "fit", "detect", "evaluate", "review", "export", "discover")
+COMMANDS = ("check", "fit", "detect", "evaluate", "review", "export", "discover", "install-host")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
-        module = import_module(f"mmfs_marine.cli.{name}")
+        module = import_module(f"mmfs_marine.cli.{name.replace('-', '_')}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

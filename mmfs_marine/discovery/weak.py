@@ -27,7 +27,8 @@ def box_supports(supports: LabelledSet) -> LabelledSet:
     spans = np.array([_span(objects) / (p.width * p.height) for p, objects in ranked.items()])
     labels = np.array([picture.labels[0] for picture in ranked])
     for span, (picture, (animal, *others)) in zip(spans, ranked.items(), strict=True):
-        among_crops = np.median(spans[labels == picture.labels[0]]) >= 0.5
+        own = spans[labels == picture.labels[0]]
+        among_crops = len(own) >= 3 and np.quantile(own, 0.25) >= 0.38
         if span < (CROP_SHARE_AMONG_CROPS if among_crops else CROP_SHARE):
             # What looks like the animal may be another of its kind.
             alike = [o.box_xyxy for o in others if _own(o) @ _own(animal) > 0.7]

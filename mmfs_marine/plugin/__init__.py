@@ -8,9 +8,7 @@ from mmfs_marine.structures import InputError
 
 if not all(find_spec(name) for name in ("mmcls", "mmcv", "mmdet", "mmfewshot")):
     raise InputError(
-        "Training needs MMFewShot; `fit --steps 0` does not. In the mmfs-marine folder, run:\n"
-        '  pip install "pip>=25.3"\n'
-        '  pip install --build-constraint build-constraints.txt ".[host]"'
+        "Training needs MMFewShot; `fit --steps 0` does not. Run: mmfs-marine install-host"
     )
 
 repair_host()
