@@ -66,8 +66,8 @@ class ObjectFinder:
             rows, columns = ndimage.find_objects(mask.view(np.uint8))[0]
             box = np.array([columns.start, rows.start, columns.stop, rows.stop]) * scale
             pooled = torch.from_numpy(chances).flatten() @ features.flatten(0, 1)
-            appearance = F.normalize(pooled[: 2 * CHANNELS].view(-1, CHANNELS), dim=1).flatten()
-            appearance = F.normalize(appearance, dim=0).numpy()
+            parts = F.normalize(pooled[: 2 * CHANNELS].view(-1, CHANNELS), dim=1)
+            appearance = F.normalize(parts.flatten(), dim=0).numpy()
             found.append(FoundObject(box.astype(np.float32), score, mask, appearance))
         return found
 

@@ -14,7 +14,7 @@ from mmfs_marine.structures import InputError, LabelledPicture, LabelledSet
 CANDIDATES = 4
 SMALLEST_SCENE = 160
 """A picture whose long side has fewer pixels is taken as a crop."""
-CROP_SHARE, CROP_SHARE_AMONG_CROPS = 0.7, 0.25
+CROP_SHARE, CROP_SHARE_AMONG_CROPS = 0.7, 0.2
 """So is one that its animal fills this far; less will do where its species' are mostly crops."""
 
 

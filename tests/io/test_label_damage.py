@@ -92,7 +92,7 @@ def test_damage_gives_sound_boxes_or_a_message(tmp_path, form):
     [
         ("x.xml", '<!DOCTYPE a [<!ENTITY b "cod">]><annotation>&b;</annotation>', "entities"),
         ("x.xml", "<a>" * 100 + "</a>" * 100, "nests deeper"),
-        ("x.json", '{"info":' + "[" * 100_000, "nests deeper"),
+        ("x.json", '{"info":' + "[" * 5_000_000, "nests deeper"),
         ("data.yaml", "names: " + "[" * 100, "nests deeper"),
         ("data.yaml", "a: &a [x, y]\nnames: [*a, *a]", "list of species"),
         ("data.yaml", "names: [cod]\nnc: 2", "`nc` disagrees"),

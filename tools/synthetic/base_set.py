@@ -80,16 +80,16 @@ class Scene:
         )
         for _, earlier, _ in self.objects:
             earlier &= ~mask
-        self.objects.append((species, mask, (np.array(cut_out.getchannel("A")) > 127).sum()))
+        self.objects.append((species, mask, int((np.array(cut_out.getchannel("A")) > 127).sum())))
 
 
 def collage(sources: list[LabelledSet], rng: np.random.Generator) -> Scene:
     """Real pictures side by side, so that their animals come at many sizes."""
     scene = Scene()
     source = sources[int(rng.random() < 0.55)]
-    rows = rng.choice([1, 1, 1, 2]) if source is sources[1] else rng.choice([1, 2, 2, 3, 3, 4])
+    rows = int(rng.choice([1, 1, 1, 2] if source is sources[1] else [1, 2, 2, 3, 3, 4]))
     for top, bottom in _spans(rows, rng):
-        for left, right in _spans(max(rows - rng.integers(2), 1), rng):
+        for left, right in _spans(max(rows - int(rng.integers(2)), 1), rng):
             zoom = rng.uniform(1, 1.8) if rows == 1 else 1
             scene.show(source, (left, top, right, bottom), zoom, rng)
     return scene
