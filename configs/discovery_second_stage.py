@@ -7,4 +7,4 @@ data = dict(
     train=dict(ways=1, shots=None, dataset=dict(source="work_dirs/discovered/discovered.json"))
 )
 optimizer = dict(type="AdamW", lr=0.001, betas=(0.9, 0.98), weight_decay=0.05)
-runner = dict(type="IterBasedRunner", max_iters=600)
+runner = dict(type="IterBasedRunner", max_iters=2500)

@@ -8,6 +8,7 @@ import functools
 import importlib
 import inspect
 import itertools
+import pkgutil
 import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
@@ -25,6 +26,7 @@ def repair_host() -> None:
     _restore_numpy_aliases()
     _stand_in_for_blocking_input()
     _stand_in_for_compiled_ops()
+    _restore_find_loader()
     _format_configs_with_new_yapf()
     _scatter_on_any_device()
     _train_without_cuda()
@@ -107,6 +109,15 @@ def _stand_in_for_compiled_ops() -> None:
     if name not in sys.modules and find_spec(name) is None:
         sys.modules[name] = _TorchvisionOps(name)
         sys.modules[name].__spec__ = ModuleSpec(name, None)  # mmcv asks it for a loader.
+
+
+def _restore_find_loader() -> None:
+    """mmcv looks for its compiled operations with a function that Python 3.14 removed."""
+    if not hasattr(pkgutil, "find_loader"):
+        ext_loader: Any = importlib.import_module("mmcv.utils.ext_loader")
+        ext_loader.pkgutil = SimpleNamespace(
+            find_loader=lambda name: importlib.import_module(name).__loader__
+        )
 
 
 def _format_configs_with_new_yapf() -> None:
