@@ -44,6 +44,7 @@ setup(
         "torchvision",
         "tqdm",
         "trackers>=2.6,<3",
+        "transformers>=5",
     ],
     extras_require={
         "host": ["mmcls==0.18.0", "mmcv==1.4.0", "mmdet==2.20.0", "mmfewshot==0.1.0"],

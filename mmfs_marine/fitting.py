@@ -22,7 +22,7 @@ from mmfs_marine.subsets import with_guesses
 from mmfs_marine.supports import Sources, read_supports
 from mmfs_marine.survey.sampling import as_empty, sample_frames
 
-PRESETS = ("fast", "paper")
+PRESETS = ("fast", "accurate", "paper")
 GUESS_SCORES = (0.15, 0.45)
 """In unlabelled footage, the scores from which a detection is ignored and is taken as a box."""
 

@@ -13,7 +13,7 @@ import pytest
 import torch
 from PIL import ExifTags, Image
 from reef import SPECIES, SUPPORTS, SURVEY, rows_of, write_table
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torchvision.ops import box_iou
 
 from mmfs_marine.cli.main import main
@@ -87,6 +87,16 @@ def test_a_folder_of_crops_for_each_species(tmp_path):
     scores = evaluate(tmp_path / "model", SURVEY).overall
     assert scores.ap50 > 90
     assert scores.recall > 80
+
+
+def test_accurate_learns_what_fast_does_and_boxes_more_tightly(tmp_path):
+    survey = write_table(tmp_path / "a.csv", [r for r in rows_of(SURVEY) if r[0] == "survey_0.jpg"])
+    shutil.copy(SURVEY / "survey_0.jpg", tmp_path)
+    fast, accurate = tmp_path / "fast", tmp_path / "accurate"
+    for path in (fast, accurate):
+        assert run("fit", SUPPORTS, "--preset", path.name, "--steps", 2, "--out", path) == 0
+    torch.testing.assert_close(load_file(accurate), load_file(fast))
+    assert evaluate(accurate, survey).overall.ap > evaluate(fast, survey).overall.ap
 
 
 def test_background_and_unlabelled_footage_join_the_supports(tmp_path):

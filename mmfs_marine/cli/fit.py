@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=Path, required=True, metavar="MODEL", help="the model file to write")
     add("--images", type=Path, metavar="DIR", help="the pictures, if they are not by the labels")
-    add("--preset", default="fast", metavar="NAME", help="fast (the default) or paper")
+    add("--preset", default="fast", metavar="NAME", help="fast (default), accurate or paper")
     add("--steps", type=int, metavar="N", help="of fine-tuning; 0 needs no MMFewShot")
     add("--background", type=Path, metavar="DIR", help="footage that shows none of the species")
     add("--unlabelled", type=Path, metavar="DIR", help="footage of the site, to learn more from")

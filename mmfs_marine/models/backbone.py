@@ -36,10 +36,10 @@ def fit_to_tokens(
 
 
 def weights_file(name: str, revision: str) -> str:
-    """Find a timm model's weights: in the user's folder, on disk from before, or on the hub."""
+    """Find weights, timm's unless `name` has an owner: in the user's folder, on disk or online."""
     if folder := os.environ.get("MMFS_MARINE_BACKBONES"):
         return str(Path(folder, name, "model.safetensors"))
-    where = f"timm/{name}", "model.safetensors"
+    where = name if "/" in name else f"timm/{name}", "model.safetensors"
     cached = try_to_load_from_cache(*where, revision=revision)
     if isinstance(cached, str):
         return cached

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mmfs_marine.models.accurate import AccurateNetwork
 from mmfs_marine.models.fast import FastNetwork
 from mmfs_marine.models.network import Network
 from mmfs_marine.models.paper import PaperNetwork
@@ -19,6 +20,7 @@ _CLASSES: dict[str, Any] = {
     "MarineAttentionRPNHead": AttentionRPN,
     "MarineMultiRelationHead": MultiRelation,
     "MarineFastDetector": FastNetwork,
+    "MarineAccurateDetector": AccurateNetwork,
     "MarineSimilarityRPNHead": SimilarityRPN,
     "MarineSimilarityRelationHead": SimilarityRelation,
 }

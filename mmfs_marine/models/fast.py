@@ -23,8 +23,8 @@ from mmfs_marine.structures import Detections, LabelledSet, Pixels
 BACKGROUND_TOKENS = 16_000
 TRIAL_PICTURES = 40
 
-Found = tuple[Tensor, Tensor, Tensor]
-"""Boxes in fractions of the picture, scores and labels."""
+Found = tuple[Tensor, Tensor]
+"""Boxes in fractions of the picture (N x 4), and their scores for each species (N x S)."""
 
 
 @dataclass(frozen=True)
@@ -119,14 +119,17 @@ class FastNetwork(Network):
 
     @torch.no_grad()
     def detect(self, pixels: Pixels) -> Detections:
-        (height, width), prototypes = pixels.shape[:2], self.attention.prototypes
-        looks = [self.find(self.viewer.view(pixels, self.device), prototypes)]
+        (height, width), looks = pixels.shape[:2], [self.find_in_whole(pixels)]
         if tokens := self.viewer.close_up_tokens(width, height):
             close_up = self.viewer.view(pixels, self.device, tokens)
-            boxes, scores, labels = self.find(close_up, prototypes)
+            boxes, scores = self.find(close_up, self.attention.prototypes)
             small = box_area(boxes) * self.viewer.backbone.tokens < (1.5 * SMALL_SIDE) ** 2
-            looks.append((boxes[small], scores[small], labels[small]))
+            looks.append((boxes[small], scores[small]))
         return self._suppress(looks, width, height)
+
+    def find_in_whole(self, pixels: Pixels) -> Found:
+        """What the picture shows without a close-up."""
+        return self.find(self.viewer.view(pixels, self.device), self.attention.prototypes)
 
     def find(self, view: View, prototypes: Prototypes) -> Found:
         """Propose regions, and refine and score them."""
@@ -140,17 +143,21 @@ class FastNetwork(Network):
                 view, boxes, attention, dense.context, centred, prototypes.appearance
             )
             boxes = clip_boxes(regions.boxes_xyxy, view.extent)
-        matches, labels = regions.matches.sigmoid().max(1)
-        return boxes / view.extent, matches * regions.quality.sigmoid(), labels
+        return boxes / view.extent, regions.matches.sigmoid() * regions.quality.sigmoid()[:, None]
 
     def _suppress(self, looks: Sequence[Found], width: int, height: int) -> Detections:
         """Leave each animal one box and one species, in pixels."""
-        boxes, scores, labels = map(torch.cat, zip(*looks, strict=True))
+        boxes, scores = map(torch.cat, zip(*looks, strict=True))
+        scores, labels = scores.max(1)
         keep = nms(boxes, scores, 0.5)
         boxes, scores, labels = boxes[keep], scores[keep], labels[keep]
-        # A box within a better one is likely to be a part of that animal.
-        within = (intersections(boxes, boxes) / box_area(boxes)).triu(1).amax(0)
+        # A box within a better one is likely to be a part of that animal, and one that is half
+        # filled by better ones a group of them.
+        shared, areas = intersections(boxes, boxes).triu(1), box_area(boxes)
+        within = (shared / areas).amax(0)
+        filled = (shared * (shared > 0.8 * areas[:, None])).sum(0) / areas
         scores = scores * (1 - self.test_cfg["part_penalty"] * within.square())
+        scores = scores * (1 - self.test_cfg["group_penalty"] * (2 * filled).clamp(max=1))
         return as_detections(boxes * boxes.new_tensor([width, height] * 2), scores, labels)
 
 

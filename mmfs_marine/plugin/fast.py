@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torchvision.ops import box_area
 
+from mmfs_marine.models.accurate import AccurateNetwork
 from mmfs_marine.models.attention import Prototypes
 from mmfs_marine.models.build import SHIPPED_WEIGHTS
 from mmfs_marine.models.fast import FastNetwork
@@ -206,6 +207,11 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
         moved = truth + (truth[:, 2:] - truth[:, :2]).repeat(1, 2) * noise.clamp(-0.4, 0.6)
         made = clip_boxes(torch.cat([moved, parts, pairs]), view.extent, 0.5)
         return torch.cat([proposals, made])
+
+
+@DETECTORS.register_module()
+class MarineAccurateDetector(MarineFastDetector, AccurateNetwork):
+    """It trains as `MarineFastDetector` does."""
 
 
 def _with_nearest(boxes_xyxy: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Cut boxed animals out of their pictures with SAM-B, for pasting into base-training scenes.
 
 Writes one RGBA picture for each animal into a folder for its species. The masks are
-model-labelled. Needs `pip install transformers`.
+model-labelled.
 """
 
 import argparse
