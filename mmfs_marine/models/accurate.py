@@ -31,7 +31,7 @@ class AccurateNetwork(FastNetwork):
         for budget, mirror in self.test_cfg["looks"]:
             seen = np.ascontiguousarray(pixels[:, ::-1]) if mirror else pixels
             view = self.viewer.view(seen, self.device, budget)
-            boxes, scores = self.find(view, self.attention.prototypes)
+            boxes, scores = self.find(view, self.attention)
             if mirror:
                 boxes[:, [0, 2]] = 1 - boxes[:, [2, 0]]
             looks.append((boxes, scores))

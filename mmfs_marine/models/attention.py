@@ -103,8 +103,8 @@ class SupportAttention(ResizableBuffers):
         return Prototypes(filters, F.normalize(appearance, dim=1))
 
     @torch.no_grad()
-    def fit(self, shots: Tensor, labels: Tensor, background: Tensor, doubt: float) -> Tensor:
-        """Learn the site and its species; return the summaries of `shots` (B x K x D).
+    def fit(self, shots: Tensor, labels: Tensor, background: Tensor, doubt: float) -> None:
+        """Learn the site, and its species from `shots` (B x K x D).
 
         `doubt`, from 0 to 1, is how likely the `background` tokens are to include animals. A
         larger ridge then keeps the filters from learning to suppress them.
@@ -135,10 +135,8 @@ class SupportAttention(ResizableBuffers):
         scatter += self.ridge * (1 + 25 * doubt + 100 / len(labels)) * prior
         self.whitening = torch.linalg.inv(torch.linalg.cholesky(scatter)).T.float().contiguous()
 
-        summaries = self.summarise(shots)
-        prototypes = self.build(summaries, labels, count)
+        prototypes = self.build(self.summarise(shots), labels, count)
         self.filters, self.appearance = prototypes.filters, prototypes.appearance
-        return summaries
 
 
 def _sample_each(labels: Tensor, most: int, generator: torch.Generator) -> Tensor:

@@ -14,7 +14,8 @@ from mmfs_marine.structures import Detections, LabelledPicture
 USUAL_THRESHOLD = 0.35
 CONFIDENT = 0.4
 _CANDIDATES = np.linspace(0.15, 0.7, 56, dtype=np.float32)
-_OF_TYPICAL = 0.7  # The threshold over the mean score of an animal that was found.
+_OF_TYPICAL = 0.85  # The threshold over the mean score of an animal that was found.
+_OF_SEEN = 0.5  # What is left of a score once the animal is not its own support.
 _POOL = 10  # How many animals the other species' evidence is worth.
 
 
@@ -63,6 +64,11 @@ def thresholds(trials: Sequence[Trial], species: int, incomplete: bool) -> np.nd
     own = labels == np.arange(species)[:, None]
     if incomplete:
         # A detection without a box may be right, so only the boxed animals' scores count.
+        right &= scores > _CANDIDATES[0]
+        pictures = np.bincount(
+            np.concatenate([np.unique(t.picture.labels) for t in trials]), minlength=species
+        )
+        scores = np.where(pictures[labels] == 1, _OF_SEEN * scores, scores)
         overall = np.append(scores[right], [USUAL_THRESHOLD / _OF_TYPICAL] * 2).mean()
         sums, found = (own & right) @ scores, (own & right).sum(1)
         return np.float32(_OF_TYPICAL) * ((sums + _POOL * overall) / (found + _POOL)).astype("f4")

@@ -1,6 +1,7 @@
 """The `fast` preset: a frozen transformer, and heads that work on similarities."""
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from torchvision.ops import box_area, nms
 from tqdm import tqdm
 
 from mmfs_marine.models import calibration
-from mmfs_marine.models.attention import Prototypes, SupportAttention, shot_tokens
+from mmfs_marine.models.attention import SupportAttention, shot_tokens
 from mmfs_marine.models.network import Network, as_detections, require_supports
 from mmfs_marine.models.similarity_relation import SimilarityRelation
 from mmfs_marine.models.similarity_rpn import SimilarityRPN
@@ -22,18 +23,19 @@ from mmfs_marine.structures import Detections, LabelledSet, Pixels
 
 BACKGROUND_TOKENS = 16_000
 TRIAL_PICTURES = 40
+FOLDS = 5
 
 Found = tuple[Tensor, Tensor]
 """Boxes in fractions of the picture (N x 4), and their scores for each species (N x S)."""
 
 
 @dataclass(frozen=True)
-class Shots:
-    """Every support box: its summary, its label and the index of its picture."""
+class Fold:
+    """An attention fitted to the `used` support boxes, and its summaries of all of them."""
 
+    attention: SupportAttention
     summaries: Tensor
-    labels: Tensor
-    pictures: Tensor
+    used: np.ndarray
 
 
 class FastNetwork(Network):
@@ -66,8 +68,12 @@ class FastNetwork(Network):
         self.fit_attention(supports, doubt=self.incompleteness)
 
     @torch.no_grad()
-    def fit_attention(self, supports: LabelledSet, doubt: float) -> None:
-        """Compute the prototypes from the boxes, against a sample of the tokens outside them."""
+    def fit_attention(self, supports: LabelledSet, doubt: float, folds: int = FOLDS) -> None:
+        """Compute the prototypes from the boxes, against a sample of the tokens outside them.
+
+        Each support picture also gets a fold that has not seen it, so that training and
+        calibration meet the attention that a new picture would.
+        """
         require_supports(supports)
         generator = torch.Generator().manual_seed(0)
         quota = max(BACKGROUND_TOKENS // len(supports.pictures), 8)
@@ -81,14 +87,24 @@ class FastNetwork(Network):
             shots.append(shot_tokens(view, boxes))
             free = view.covered(torch.cat([boxes, ignored]), 1.1) < 0.3
             # Rejected regions are drawn twice: they are the background that was mistaken.
-            for wanted in (free, free & (view.covered(rejected) > 0.5)):
-                drawn = torch.randperm(int(wanted.sum()), generator=generator)[:quota]
-                background.append(view.tokens[wanted][drawn].half())
+            pools = view.tokens[free], view.tokens[free & (view.covered(rejected) > 0.5)]
+            drawn = [pool[torch.randperm(len(pool), generator=generator)[:quota]] for pool in pools]
+            background.append(torch.cat(drawn).half())
         labels = torch.from_numpy(np.concatenate([p.labels for p in supports.pictures]))
         labels = labels.to(self.device)
-        summaries = self.attention.fit(torch.cat(shots), labels, torch.cat(background), doubt)
-        pictures = torch.repeat_interleave(labels.new_tensor([len(group) for group in shots]))
-        self.shots = Shots(summaries, labels, pictures)
+        tokens = torch.cat(shots)
+        self.attention.fit(tokens, labels, torch.cat(background), doubt)
+        homes = torch.arange(len(shots), device=self.device) % folds
+        shot_homes = homes.repeat_interleave(labels.new_tensor([len(group) for group in shots]))
+        made = []
+        for home in range(min(folds, len(shots))):
+            # A species that the other folds lack keeps its boxes.
+            used = (shot_homes != home) | ~torch.isin(labels, labels[shot_homes != home])
+            attention = deepcopy(self.attention)
+            if others := [part for place, part in enumerate(background) if place % folds != home]:
+                attention.fit(tokens[used], labels[used], torch.cat(others), doubt)
+            made.append(Fold(attention, attention.summarise(tokens), used.cpu().numpy()))
+        self.folds = {p.path: made[place % folds] for place, p in enumerate(supports.pictures)}
         count = len(supports.species)
         self.thresholds = torch.full((count,), calibration.USUAL_THRESHOLD, device=self.device)
 
@@ -102,17 +118,12 @@ class FastNetwork(Network):
 
     @torch.no_grad()
     def _trials(self, supports: LabelledSet) -> list[calibration.Trial]:
-        """Detect in some support pictures, with prototypes from the others where possible."""
-        scenes = [place for place, picture in enumerate(supports.pictures) if not is_crop(picture)]
-        chosen = np.random.default_rng(0).permutation(scenes)[:TRIAL_PICTURES].tolist()
-        shots, trials = self.shots, []
-        for place in _progress(chosen, "Trying the supports"):
-            picture, elsewhere = supports.pictures[place], shots.pictures != place
-            used = elsewhere | ~torch.isin(shots.labels, shots.labels[elsewhere])
-            prototypes = self.attention.build(
-                shots.summaries[used], shots.labels[used], len(supports.species)
-            )
-            found = self.find(self.viewer.support(picture, self.device), prototypes)
+        """Detect in some support pictures, each with its fold's attention."""
+        scenes = np.array([picture for picture in supports.pictures if not is_crop(picture)])
+        chosen, trials = np.random.default_rng(0).permutation(scenes)[:TRIAL_PICTURES].tolist(), []
+        for picture in _progress(chosen, "Trying the supports"):
+            view = self.viewer.support(picture, self.device)
+            found = self.find(view, self.folds[picture.path].attention)
             found_there = self._suppress([found], picture.width, picture.height)
             trials.append(calibration.Trial.compare(picture, found_there))
         return trials
@@ -122,19 +133,19 @@ class FastNetwork(Network):
         (height, width), looks = pixels.shape[:2], [self.find_in_whole(pixels)]
         if tokens := self.viewer.close_up_tokens(width, height):
             close_up = self.viewer.view(pixels, self.device, tokens)
-            boxes, scores = self.find(close_up, self.attention.prototypes)
+            boxes, scores = self.find(close_up, self.attention)
             small = box_area(boxes) * self.viewer.backbone.tokens < (1.5 * SMALL_SIDE) ** 2
             looks.append((boxes[small], scores[small]))
         return self._suppress(looks, width, height)
 
     def find_in_whole(self, pixels: Pixels) -> Found:
         """What the picture shows without a close-up."""
-        return self.find(self.viewer.view(pixels, self.device), self.attention.prototypes)
+        return self.find(self.viewer.view(pixels, self.device), self.attention)
 
-    def find(self, view: View, prototypes: Prototypes) -> Found:
+    def find(self, view: View, site: SupportAttention) -> Found:
         """Propose regions, and refine and score them."""
-        cfg, centred = self.test_cfg, self.attention.centred(view.tokens)
-        attention = self.attention(view, prototypes)
+        cfg, centred, prototypes = self.test_cfg, site.centred(view.tokens), site.prototypes
+        attention = site(view, prototypes)
         dense = self.rpn_head(view, attention)
         count = round(cfg["proposals"] * max(len(centred) / self.viewer.backbone.tokens, 1))
         boxes, _ = dense.best(count, view.extent)

@@ -16,7 +16,7 @@ from torchvision.ops import box_area
 from mmfs_marine.models.accurate import AccurateNetwork
 from mmfs_marine.models.attention import Prototypes
 from mmfs_marine.models.build import SHIPPED_WEIGHTS
-from mmfs_marine.models.fast import FastNetwork
+from mmfs_marine.models.fast import FastNetwork, Fold
 from mmfs_marine.models.pairs import contrastive_pairs
 from mmfs_marine.models.similarity_relation import Regions, SimilarityRelation
 from mmfs_marine.models.similarity_rpn import DenseBoxes, SimilarityRPN, token_centres
@@ -136,7 +136,7 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
     def use_supports(self, supports: LabelledSet) -> None:
         super().use_supports(supports)
         if not self.base_weights:  # Untrained heads cannot look for animals that lack a box.
-            self.fit_attention(supports, doubt=0)
+            self.fit_attention(supports, doubt=0, folds=1)
             return
         # The shipped heads look for them, so that a resumed run finds the same ones.
         trained = {name: value.detach().clone() for name, value in self.named_parameters()}
@@ -153,8 +153,9 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
             if torch.rand(()) < chance:
                 view, boxes = view.mirrored(boxes, axis)
         animals, ignored, rejected = boxes.split([len(group) for group in groups])
-        prototypes = self._prototypes(episode, view, torch.cat([animals, ignored]))
-        attention = self.attention(view, prototypes)
+        fold = self.folds[query.path]
+        prototypes = self._prototypes(episode, fold, view, torch.cat([animals, ignored]))
+        attention = fold.attention(view, prototypes)
 
         places = [episode.species.index(s) if s in episode.species else -1 for s in query.labels]
         ways = torch.tensor(places, dtype=torch.long, device=self.device)
@@ -164,7 +165,7 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
 
         dense = self.rpn_head(view, attention)
         boxes = self._training_regions(view, dense, targets)
-        centred = self.attention.centred(view.tokens)
+        centred = fold.attention.centred(view.tokens)
         regions = self.roi_head(
             view, boxes, attention, dense.context, centred, prototypes.appearance
         )
@@ -179,16 +180,19 @@ class MarineFastDetector(FastNetwork, EpisodeDetector):
             return query
         return with_guesses(query, self.suspects[query.path], *self.train_cfg.suspect_scores)
 
-    def _prototypes(self, episode: Episode, view: View, taken_xyxy: Tensor) -> Prototypes:
+    def _prototypes(
+        self, episode: Episode, fold: Fold, view: View, taken_xyxy: Tensor
+    ) -> Prototypes:
         """Base scenes share no site, so there the query lends its own background."""
-        counts = torch.tensor([len(shots) for shots in episode.shots], device=self.device)
-        summaries, against = self.shots.summaries[np.concatenate(episode.shots)], None
+        groups = [s[fold.used[s]] if fold.used[s].any() else s for s in episode.shots]
+        counts = torch.tensor([len(shots) for shots in groups], device=self.device)
+        summaries, against = fold.summaries[np.concatenate(groups)], None
         if self.train_cfg.get("query_background"):
             free = view.tokens[view.covered(taken_xyxy) < 0.1]
             weight = torch.empty(()).uniform_(*np.log(self.train_cfg.query_background)).exp()
-            against = self.attention.describe(free[torch.randperm(len(free))[:96]])
+            against = fold.attention.describe(free[torch.randperm(len(free))[:96]])
             against = against * (weight / 96).sqrt()
-        return self.attention.build(
+        return fold.attention.build(
             summaries, torch.repeat_interleave(counts), len(counts), against
         )
 
