@@ -32,6 +32,7 @@ IN_BASE_DATA = ("fish", "shark")
 ROWS = {
     "fast --steps 0": {"steps": 0},
     "fast": {},
+    "accurate": {"preset": "accurate"},
     "no attention in the RPN": {"options": {"model.rpn_head.attention": False}},
     **{
         f"no {name} relation": {"options": {f"model.roi_head.{name}_relation": False}}
@@ -79,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS)[:2])
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS)[:3])
     parser.add_argument("--sets", nargs="+", choices=TEST_FOLDERS, default=list(TEST_FOLDERS))
     parser.add_argument("--shots", nargs="+", type=int, default=[1, 5, 10])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])

@@ -20,6 +20,7 @@ from mmfs_marine.cli.main import main
 from mmfs_marine.detector import load_detector
 from mmfs_marine.evaluation import evaluate
 from mmfs_marine.fitting import fit
+from mmfs_marine.io.labels import read_labels
 from mmfs_marine.io.pictures import read_picture
 from mmfs_marine.io.video import Frame, write_video
 from mmfs_marine.structures import InputError
@@ -64,6 +65,14 @@ def test_evaluate_prints_json_and_refuses_supports(model, capsys):
 def test_one_animal_gets_one_box_and_one_species(model):
     boxes = torch.from_numpy(load_detector(model)(read_picture(SURVEY / "survey_1.jpg")).boxes_xyxy)
     assert box_iou(boxes, boxes).triu(1).max() <= 0.5001
+
+
+def test_a_support_picture_scores_in_its_trial_as_a_new_picture_does(model):
+    detector = load_detector(model)
+    detector.network.learn_supports(supports := read_labels(SUPPORTS))
+    tried = np.concatenate([t.found.scores[t.right] for t in detector.network._trials(supports)])
+    new = counted(model, read_picture(SURVEY / "survey_0.jpg")).scores
+    assert tried.mean() == pytest.approx(new.mean(), abs=0.1)
 
 
 def test_an_unlisted_animal_gets_no_name(tmp_path):

@@ -12,7 +12,7 @@ from mmfs_marine.models.view import intersections
 from mmfs_marine.structures import Detections, LabelledPicture
 
 USUAL_THRESHOLD = 0.35
-CONFIDENT = 0.4
+_LIKELY = 0.2  # Low, since from one support the other animals score little.
 _CANDIDATES = np.linspace(0.15, 0.7, 56, dtype=np.float32)
 _OF_TYPICAL = 0.85  # The threshold over the mean score of an animal that was found.
 _OF_SEEN = 0.5  # What is left of a score once the animal is not its own support.
@@ -47,9 +47,9 @@ class Trial:
 
 def incompleteness(trials: Sequence[Trial]) -> float:
     """From 0, where every animal seems to have a box, to 1, where most have none."""
-    boxed = sum(np.sum(t.found.scores[t.right] > CONFIDENT) for t in trials)
-    unboxed = sum(np.sum(t.found.scores[t.apart] > CONFIDENT) for t in trials)
-    return float(np.clip(unboxed / (boxed + 2) - 0.5, 0, 1))
+    boxed = sum(np.sum(t.found.scores[t.right] > _LIKELY) for t in trials)
+    unboxed = sum(np.sum(t.found.scores[t.apart] > _LIKELY) for t in trials)
+    return float(np.clip(unboxed / (boxed + 2) - 0.7, 0, 1))
 
 
 def thresholds(trials: Sequence[Trial], species: int, incomplete: bool) -> np.ndarray:

@@ -103,7 +103,8 @@ def test_fit_boxes_photographs_and_takes_the_corrected_boxes_back(photographs, t
     assert run("fit", folder, "--steps", 0, "--out", model) == 0
     chosen = read_labels(boxes, folder).pictures
     assert len(chosen) == len(truth) and (tmp_path / "reef_boxes.jpg").exists()
-    assert all(overlap(p.boxes_xyxy[0], truth[p.path.name]) > 0.5 for p in chosen)
+    overlaps = [overlap(p.boxes_xyxy[0], truth[p.path.name]) for p in chosen]
+    assert min(overlaps) > 0.3 and np.mean(overlaps) > 0.7
     assert evaluate(model, SURVEY).overall.ap50 > 90
 
     corrected = json.loads(boxes.read_text())

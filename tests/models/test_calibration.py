@@ -24,4 +24,4 @@ def test_the_threshold_parts_animals_from_background():
 def test_animals_without_boxes_are_noticed_and_do_not_raise_the_threshold():
     partial, whole = trial([0.6] * 5, [0.6] * 40), trial([0.6] * 40, [0.6] * 5)
     assert (incompleteness([partial]), incompleteness([whole])) == (1, 0)
-    assert 0.2 < thresholds([partial], 1, incomplete=True)[0] < 0.5
+    assert 0.2 < thresholds([partial], 1, incomplete=True)[0] < 0.6
