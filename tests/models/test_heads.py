@@ -80,7 +80,8 @@ def test_filters_solve_the_ridge_regression():
     torch.manual_seed(0)
     shots, labels, background = torch.randn(6, 16, 8), torch.arange(6) % 2, torch.randn(300, 8)
     attention = SupportAttention(channels=8, ridge=1e-3)
-    summaries = attention.fit(shots, labels, background, doubt=0)
+    attention.fit(shots, labels, background, doubt=0)
+    summaries = attention.summarise(shots)
     marks = attention.landmarks.double().numpy()
 
     def describe(tokens):
