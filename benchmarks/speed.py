@@ -23,6 +23,7 @@ from timing import seconds
 
 import mmfs_marine.plugin  # noqa: F401  (repairs the host, so it comes first)
 from mmfs_marine.detector import load_detector
+from mmfs_marine.fitting import fit
 from mmfs_marine.io.labels import read_labels
 from mmfs_marine.io.pictures import read_picture
 from mmfs_marine.models.backbone import fit_to_tokens
@@ -110,6 +111,8 @@ def main() -> None:
         print("detect, all of valid:", command("detect", model, data / "valid", "--out", results))
         times = host_and_paper(draw_shots(one_picture_each, 1, 0), pixels)
         times |= fast(model, read_labels(data / "shots/5shot_seed0.json", pictures), pixels)
+        fit(one_picture_each, model, preset="accurate", steps=0)
+        times["accurate"] = seconds(load_detector(model), pixels)
         for name, taken in times.items():
             print(f"{name}: {taken:.2f} s, {times['MMFewShot'] / taken:.1f} times as fast")
         step = host_step(read_labels(shots, pictures), Path(scratch, "host"))

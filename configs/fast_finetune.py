@@ -9,4 +9,6 @@ optimizer = dict(
     weight_decay=0.0,
     paramwise_cfg=dict(custom_keys={"appearance": dict(lr_mult=10)}),
 )
+# At the full rate, the heads learn a few boxes by heart and find less than before.
+custom_hooks = [dict(type="MarineSupportHook"), dict(type="FewBoxesLrHook", boxes=15)]
 runner = dict(type="IterBasedRunner", max_iters=200)

@@ -32,6 +32,19 @@ class MarineSupportHook(Hook):
 
 
 @HOOKS.register_module()
+class FewBoxesLrHook(Hook):
+    """With under `boxes` supports in all, lowers each step's learning rate in proportion."""
+
+    def __init__(self, boxes: int) -> None:
+        self.boxes = boxes
+
+    def before_train_iter(self, runner: Any) -> None:
+        share = len(runner.data_loader._dataloader.dataset.picture_of_box) / self.boxes
+        for group in runner.optimizer.param_groups:
+            group["lr"] *= min(share, 1)
+
+
+@HOOKS.register_module()
 class MarineCheckpointHook(CheckpointHook):
     """Saves up-to-date support features, and none of the config, whose paths name the site."""
 
