@@ -108,6 +108,13 @@ def test_new_supports_replace_a_checkpoints_and_one_species_trains(config, run, 
     assert evaluate(tmp_path / "model.safetensors", SURVEY).species["urchin"].ap50 > 90
 
 
+def test_few_boxes_lower_the_learning_rate_in_proportion(config, tmp_path):
+    level = {"lr_config.warmup": None, "lr_config.min_lr_ratio": 1, "log_config.interval": 1}
+    train(config, tmp_path, **level, **{"data.train.dataset.shots": 1})
+    steps = next(tmp_path.glob("*.log.json")).read_text().splitlines()[1:]
+    assert [json.loads(line)["lr"] for line in steps] == [pytest.approx(0.0003 * 3 / 15)] * STEPS
+
+
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(config, tmp_path, monkeypatch):
     losses, factors = MarineFastDetector.episode_losses, iter([1.0] * 8 + [torch.nan] * 2)
 
