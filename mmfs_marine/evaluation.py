@@ -15,7 +15,7 @@ from tqdm import tqdm
 from mmfs_marine.io.labels import read_labels
 from mmfs_marine.io.labels.names import alike_names
 from mmfs_marine.io.pictures import fingerprint, read_picture
-from mmfs_marine.structures import Detections, InputError, LabelledSet
+from mmfs_marine.structures import Detections, InputError, LabelledPicture, LabelledSet
 from mmfs_marine.subsets import with_species
 
 
@@ -93,6 +93,7 @@ def refuse_overlap(test_set: LabelledSet, support_fingerprints: Collection[str])
 
 def score(truth: LabelledSet, found: Sequence[Detections], thresholds: np.ndarray) -> Evaluation:
     """Score each picture's detections; their labels index `truth.species`."""
+    found = [_as_scored(*pair) for pair in zip(truth.pictures, found, strict=True)]
     with contextlib.redirect_stdout(io.StringIO()):
         coco = COCOeval(_as_coco(truth), _as_coco(truth, found), "bbox")
         coco.params.areaRng, coco.params.areaRngLbl = coco.params.areaRng[:1], ["all"]
@@ -121,6 +122,15 @@ def score(truth: LabelledSet, found: Sequence[Detections], thresholds: np.ndarra
 
     each = {name: summarise([label]) for label, name in enumerate(truth.species)}
     return Evaluation(summarise(list(range(len(truth.species)))), each)
+
+
+def _as_scored(picture: LabelledPicture, found: Detections) -> Detections:
+    """A picture that came without boxes can only judge the name of its best detection."""
+    if not picture.unboxed:
+        return found
+    best = found[np.argsort(-found.scores)[:1]]
+    whole = np.concatenate([picture.boxes_xyxy, picture.ignored_xyxy])[: len(best)]
+    return Detections(whole, best.scores, best.labels)
 
 
 def _percent(part: float, whole: float) -> float | None:

@@ -19,6 +19,17 @@ def test_figures_of_a_case_worked_out_on_paper():
     assert (result.species["ray"].count_error, result.species["eel"].ap) == (0, None)
 
 
+def test_pictures_without_boxes_judge_the_best_detections_name():
+    whole, small = np.float32([[0, 0, 99, 99]]), np.float32([[5, 5, 9, 9], [50, 50, 60, 60]])
+    ray = LabelledPicture(Path("a.jpg"), 99, 99, whole, np.zeros(1, np.int64), unboxed=True)
+    right, wrong = (
+        Detections(small, np.float32(scores), np.arange(2)) for scores in ([0.9, 0.8], [0.8, 0.9])
+    )
+    truth = LabelledSet(("ray", "eel"), (ray,) * 3)
+    overall = score(truth, [right, wrong, right[:0]], np.zeros(2)).overall
+    assert (overall.precision, overall.recall) == (50, pytest.approx(100 / 3))
+
+
 @pytest.mark.parametrize("labelled", [["cod"], ["Ray", "eel"]])
 def test_names_must_agree_with_the_models(labelled):
     with pytest.raises(InputError, match="Spell the names the same way"):
