@@ -1,10 +1,10 @@
 """How often MaxN is exact, on synthetic video of real cut-outs that cross, hide and return.
 
-    python benchmarks/survey_maxn.py MODEL DATASET --out DIR
+    python benchmarks/survey_maxn.py SUPPORTS CAST --out DIR
 
-DATASET gives the cut-outs, and must not hold the model's supports. Each cut-out is a labelled
-box with a soft edge. In one sampled frame of each video all its animals are apart and in full
-view, so the true MaxN is their number.
+Both are folders that tools/synthetic/cut_out.py made of different pictures; SUPPORTS may instead be
+a model file. In one sampled frame of each video all its animals are apart and in full view, so the
+true MaxN is their number.
 """
 
 import argparse
@@ -14,12 +14,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageOps
 
-from mmfs_marine.io.labels import read_labels
-from mmfs_marine.io.pictures import read_picture
 from mmfs_marine.io.video import Frame, write_video
-from mmfs_marine.structures import Detector
+from mmfs_marine.structures import Detector, LabelledPicture, LabelledSet
 from mmfs_marine.survey import detect
 
 RATE, FPS = 10, 2
@@ -29,36 +27,43 @@ COLUMNS, ROWS = 4, 3
 CutOuts = Mapping[str, Sequence[Image.Image]]
 
 
-def cut_outs(dataset: Path, cell: int) -> CutOuts:
-    """Cut out each animal that is 100 pixels long or more, whole, and clear of the others."""
-    labelled = read_labels(dataset)
+def cut_outs(folder: Path, cell: int) -> CutOuts:
+    """Read each species' cut-outs, at seven tenths of a cell."""
     found: dict[str, list[Image.Image]] = {}
-    for picture in labelled.pictures:
-        boxes = picture.boxes_xyxy
-        for box, label in zip(boxes, picture.labels, strict=True):
-            length = max(box[2:] - box[:2])
-            around = box + 0.12 * length * np.array([-1, -1, 1, 1])
-            touching = ((boxes[:, :2] < around[2:]) & (boxes[:, 2:] > around[:2])).all(1).sum()
-            whole = min(around[:2]) >= 0 and all(around[2:] <= (picture.width, picture.height))
-            if length >= 100 and touching == 1 and whole:
-                cut = Image.fromarray(read_picture(picture.path)).crop(around.tolist())
-                cut.thumbnail((cell, cell))
-                rim = max(cut.size) // 20
-                mask = Image.new("L", cut.size)
-                mask.paste(255, (rim, rim, cut.width - rim, cut.height - rim))
-                cut.putalpha(mask.filter(ImageFilter.GaussianBlur(rim / 2)))
-                found.setdefault(labelled.species[label], []).append(cut)
+    for path in sorted(folder.glob("*/*.png")):
+        fitted = ImageOps.contain(Image.open(path), (cell * 7 // 10,) * 2)
+        found.setdefault(path.parent.name, []).append(fitted)
     return found
+
+
+def empty_water(cell: int, random: np.random.Generator) -> Image.Image:
+    shades = np.array([30, 70, 90]) + random.normal(0, 6, (ROWS * 3, COLUMNS * 3, 1))
+    size = (COLUMNS * cell, ROWS * cell)
+    return Image.fromarray(shades.astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
+
+
+def stills(animals: CutOuts, cell: int, folder: Path) -> LabelledSet:
+    """Supports from the same camera: each cut-out once, three to a picture."""
+    random, pictures = np.random.default_rng(0), []
+    cast = [(label, cut) for label, cuts in enumerate(animals.values()) for cut in cuts]
+    for group in np.array_split(random.permutation(len(cast)), len(cast) // 3):
+        picture, boxes = empty_water(cell, random), []
+        for index, place in zip(group, random.permutation(COLUMNS * ROWS).tolist(), strict=False):
+            cut, x, y = cast[index][1], place % COLUMNS * cell + 20, place // COLUMNS * cell + 20
+            picture.paste(cut, (x, y), cut)
+            boxes.append([x, y, x + cut.width, y + cut.height])
+        picture.save(path := folder / f"support_{len(pictures)}.jpg")
+        labels = np.array([cast[index][0] for index in group])
+        pictures.append(LabelledPicture(path, *picture.size, np.float32(boxes), labels))
+    return LabelledSet(tuple(animals), tuple(pictures))
 
 
 def film(
     cast: Sequence[Image.Image], cell: int, seconds: int, random: np.random.Generator
 ) -> Iterator[Frame]:
     """Start each animal in a cell of its own at a random sample, and swing it to and fro."""
-    size = (COLUMNS * cell, ROWS * cell)
-    shades = np.array([30, 70, 90]) + random.normal(0, 6, (ROWS * 3, COLUMNS * 3, 1))
-    water = Image.fromarray(shades.astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
-    rock = Image.new("RGB", (cell, size[1]), (45, 52, 56))
+    water = empty_water(cell, random)
+    rock = Image.new("RGB", (cell, water.height), (45, 52, 56))
     places = random.permutation([(x, y) for x in range(COLUMNS - 1) for y in range(ROWS)])
     homes = places[: len(cast)] * cell
     swings = random.choice([-1, 1], homes.shape) * random.uniform(0.5, 1, homes.shape)
@@ -70,7 +75,7 @@ def film(
         picture = water.copy()
         for animal, (x, y) in zip(cast, corners.round().astype(int).tolist(), strict=True):
             picture.paste(animal, (x, y), animal)
-        picture.paste(rock, (size[0] - cell, 0))
+        picture.paste(rock, (water.width - cell, 0))
         yield Frame(number, number / RATE, np.array(picture))
 
 
@@ -103,10 +108,11 @@ def measure(
 
 def main() -> None:
     from mmfs_marine.detector import load_detector
+    from mmfs_marine.fitting import fit
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("dataset", type=Path)
+    parser.add_argument("supports", type=Path)
+    parser.add_argument("cast", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
     parser.add_argument("--videos", type=int, default=8)
     parser.add_argument("--seconds", type=int, default=6)
@@ -114,10 +120,13 @@ def main() -> None:
     args = parser.parse_args()
     args.out.mkdir(parents=True)
     cell = 200
-    animals = cut_outs(args.dataset, cell)
+    animals, model = cut_outs(args.cast, cell), args.supports
+    if args.supports.is_dir():
+        model = args.out / "model.safetensors"
+        fit(stills(cut_outs(args.supports, cell), cell, args.out), model)
     print("Cut-outs:", {species: len(cuts) for species, cuts in animals.items()})
     options = {"cell": cell, "videos": args.videos, "seconds": args.seconds, "seed": args.seed}
-    pairs = measure(load_detector(args.model), animals, args.out, **options)
+    pairs = measure(load_detector(model), animals, args.out, **options)
     for video, species, true, counted in pairs:
         if true != counted:
             print(f"{video} {species}: {counted} counted, {true} there")

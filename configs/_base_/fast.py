@@ -24,6 +24,6 @@ model = dict(
         suspect_attention=0.4,
         suspect_scores=(0.2, 0.5),
     ),
-    test_cfg=dict(proposals=100, refinements=2, part_penalty=0.5, group_penalty=0.5),
+    test_cfg=dict(proposals=100, refinements=2, penalties=dict(part=0.5, group=0.5, twin=0.8)),
 )
 lr_config = dict(policy="CosineAnnealing", min_lr_ratio=0.02, warmup="linear", warmup_iters=20)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import box_area, nms
+from torchvision.ops import box_area
 from tqdm import tqdm
 
 from mmfs_marine.models import calibration
@@ -17,7 +17,8 @@ from mmfs_marine.models.attention import SupportAttention, shot_tokens
 from mmfs_marine.models.network import Network, as_detections, require_supports
 from mmfs_marine.models.similarity_relation import SimilarityRelation
 from mmfs_marine.models.similarity_rpn import SimilarityRPN
-from mmfs_marine.models.view import View, clip_boxes, intersections
+from mmfs_marine.models.suppression import suppress
+from mmfs_marine.models.view import View, clip_boxes
 from mmfs_marine.models.viewer import SMALL_SIDE, Viewer, in_tokens, is_crop
 from mmfs_marine.structures import Detections, LabelledSet, Pixels
 
@@ -157,18 +158,9 @@ class FastNetwork(Network):
         return boxes / view.extent, regions.matches.sigmoid() * regions.quality.sigmoid()[:, None]
 
     def _suppress(self, looks: Sequence[Found], width: int, height: int) -> Detections:
-        """Leave each animal one box and one species, in pixels."""
+        """Join the looks' results, in pixels."""
         boxes, scores = map(torch.cat, zip(*looks, strict=True))
-        scores, labels = scores.max(1)
-        keep = nms(boxes, scores, 0.5)
-        boxes, scores, labels = boxes[keep], scores[keep], labels[keep]
-        # A box within a better one is likely to be a part of that animal, and one that is half
-        # filled by better ones a group of them.
-        shared, areas = intersections(boxes, boxes).triu(1), box_area(boxes)
-        within = (shared / areas).amax(0)
-        filled = (shared * (shared > 0.8 * areas[:, None])).sum(0) / areas
-        scores = scores * (1 - self.test_cfg["part_penalty"] * within.square())
-        scores = scores * (1 - self.test_cfg["group_penalty"] * (2 * filled).clamp(max=1))
+        boxes, scores, labels = suppress(boxes, scores, **self.test_cfg["penalties"])
         return as_detections(boxes * boxes.new_tensor([width, height] * 2), scores, labels)
 
 
