@@ -2,6 +2,7 @@
 
 import importlib
 import pickle
+import subprocess
 import sys
 
 import mmcv.ops
@@ -43,6 +44,12 @@ def test_parameter_groups_can_ask_for_the_compiled_operations():
     groups = {"type": "SGD", "lr": 1, "paramwise_cfg": {"custom_keys": {"bias": {"lr_mult": 2}}}}
     optimizer = build_optimizer(torch.nn.Linear(1, 1), groups)
     assert [group["lr"] for group in optimizer.param_groups] == [1, 2]
+
+
+def test_a_script_that_imports_the_host_first_runs(tmp_path):
+    (tmp_path / "a.py").write_text("import sys, mmfewshot\nprint(__name__, sys.argv[1:])")
+    command = [sys.executable, "-m", "mmfs_marine.plugin", tmp_path / "a.py", "--seed"]
+    assert subprocess.check_output(command, text=True) == "__main__ ['--seed']\n"
 
 
 def test_what_numpy_and_matplotlib_removed():
