@@ -55,6 +55,7 @@ setup(
             "mypy",
             "playwright",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "types-PyYAML",
         ],

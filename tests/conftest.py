@@ -21,6 +21,8 @@ def real_data():
 @pytest.fixture(scope="session", autouse=True)
 def feature_cache(tmp_path_factory):
     """The real backbone sees each picture once in a test run."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MMFS_MARINE_CACHE", str(tmp_path_factory.mktemp("features")))
+        patch.setenv("MMFS_MARINE_CACHE", str(folder / "features"))
         yield

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -43,6 +43,8 @@ def weights_file(name: str, revision: str) -> str:
     cached = try_to_load_from_cache(*where, revision=revision)
     if isinstance(cached, str):
         return cached
+    # A wait of over 24 days, which some machines set to mean "for ever", overflows the client's.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
     try:
         return hf_hub_download(*where, revision=revision)
     except OSError as error:

@@ -102,9 +102,8 @@ def test_same_boxes_and_scores_as_mmfewshot(host, host_cfg, ours):
     for label, rows in enumerate(expected):
         assert len(rows) >= 5 and np.ptp(rows[:, 4]) > 0.01
         np.testing.assert_allclose(scores[labels == label], rows[:, 4], atol=1e-4, rtol=0)
-        np.testing.assert_allclose(
-            boxes[labels == label], rows[:, :4], atol=1e-4, rtol=1e-5
-        )  # pixels
+        # In pixels, of which float32 resolves 3e-5 at this size.
+        np.testing.assert_allclose(boxes[labels == label], rows[:, :4], atol=1e-3, rtol=0)
     # MMFewShot gives one place several names; `detect` does not.
     assert len(ours.detect(pixels)) < len(boxes)
 

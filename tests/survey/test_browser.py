@@ -41,7 +41,11 @@ def page(browser):
 
 @contextmanager
 def review_command(folder, stop):
-    code = "import sys; from mmfs_marine.cli.main import main; sys.exit(main())"
+    code = (
+        # Where the tests run as a background job, they would pass on a deafness to Ctrl-C.
+        "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "from mmfs_marine.cli.main import main; sys.exit(main())"
+    )
     command = [sys.executable, "-c", code, "review", folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
