@@ -79,6 +79,13 @@ class _TorchvisionOps(ModuleType):
             backward(grad_output, rois, scale, *size, *grad_input.shape, ratio, aligned)
         )
 
+    @staticmethod
+    def get_compiler_version() -> str:
+        """MMFewShot's `train.py` logs it."""
+        return "n/a"
+
+    get_compiling_cuda_version = get_compiler_version
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)

@@ -52,6 +52,10 @@ def test_a_script_that_imports_the_host_first_runs(tmp_path):
     assert subprocess.check_output(command, text=True) == "__main__ ['--seed']\n"
 
 
+def test_the_host_can_describe_its_environment():
+    assert mmcv.utils.collect_env()["MMCV Compiler"] == "n/a"
+
+
 def test_what_numpy_and_matplotlib_removed():
     assert (np.int, np.float) == (int, float)
     assert importlib.import_module("matplotlib.blocking_input").BlockingInput
